@@ -1,0 +1,4 @@
+#pragma once
+
+/// Marks what the libraries export. Everything else is hidden.
+#define STOKER_API __attribute__((visibility("default")))

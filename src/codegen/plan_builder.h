@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/bytes.h"
+#include "plan/image.h"
+#include "plan/plan_generated.h"
+#include "shape/dim.h"
+
+namespace stoker::codegen {
+
+using BufferId = std::uint32_t;
+
+/// A step with the buffers that it touches, from which its predecessors and their lifetimes follow.
+struct Step {
+  plan::StepT description;
+  std::vector<BufferId> reads, writes;
+};
+
+/// Collects the tables of a plan. Targets add buffers, expressions, messages, kernels and steps to it.
+class PlanBuilder {
+ public:
+  /// The index of `dim` in the shape program.
+  std::uint32_t expression(const Dim& dim);
+  std::vector<std::uint32_t> expressions(std::span<const Dim> dims);
+  plan::Address address(BufferId buffer, const Dim& byte_offset = 0);
+  std::uint32_t message(const std::string& text);
+  /// The index of a kernel. Equal cubins share one.
+  std::uint32_t kernel(const Bytes& cubin, const std::string& entry);
+
+  /// A buffer of constant bytes. The same bytes, by address, share one.
+  BufferId weight(const Bytes& bytes);
+  /// Memory that lives from the first step that touches it to the last.
+  BufferId temporary(const Dim& bytes);
+
+  // ---- For the host's side of the plan, which lower.cpp writes
+
+  struct Buffer {
+    plan::Storage storage;
+    Dim bytes;
+    Dim offset;
+  };
+
+  BufferId add_buffer(plan::Storage storage, const Dim& bytes);
+  const Buffer& buffer(BufferId id) const { return buffers_[id]; }
+  std::uint32_t symbol(const Dim& dim);
+  /// Declares that an input's shape sets `dim`, a symbol.
+  void add_input_symbol(const Dim& dim);
+  /// Whether `dim` follows from the inputs' shapes alone.
+  bool is_known_at_start(const Dim& dim) const;
+
+  /// Places the stretch's temporaries, orders its steps, and gives its index.
+  std::uint32_t add_stretch(std::vector<Step> steps);
+  /// Scratch that no stretch reuses; or a pooled buffer, if only the run can tell its size.
+  BufferId lasting(const Dim& bytes);
+  /// The pooled temporaries made since the last call, which the host must allocate.
+  std::vector<BufferId> take_pooled_temporaries();
+
+  plan::PlanT& description() { return description_; }
+  plan::Image finish();
+
+ private:
+  std::uint32_t add_expression(shape::Operation operation, std::int64_t value, std::uint32_t left,
+                               std::uint32_t right);
+  std::uint32_t atom_expression(const shape::Atom& atom);
+  std::uint32_t symbol_index(const shape::Symbol& symbol);
+
+  plan::PlanT description_;
+  std::vector<Buffer> buffers_;
+  std::unordered_map<Dim, std::uint32_t, shape::DimHash> expression_indices_;
+  std::unordered_map<int, std::uint32_t> symbol_indices_;
+  std::unordered_map<std::string, std::uint32_t> message_indices_;
+  std::unordered_map<std::uint64_t, std::uint32_t> kernel_indices_;
+  std::unordered_multimap<const std::byte*, BufferId> weight_buffers_;
+  std::vector<int> input_symbols_;
+  std::vector<BufferId> temporaries_, pooled_temporaries_, lasting_;
+  Dim temporary_bytes_;
+  std::vector<std::byte> code_;
+  std::vector<plan::Image::Weight> weights_;
+};
+
+}  // namespace stoker::codegen

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "base/bytes.h"
+#include "ir/graph.h"
+
+namespace stoker::eval {
+
+/// Whether `x` has a fixed shape and depends on constants alone.
+bool is_computable(ir::Edge x);
+
+/// The dense elements of computable nodes of one graph, worked out by one run of a CPU plan.
+std::vector<Bytes> evaluate(const ir::Edges& nodes);
+
+/// A Constant with the value of a computable node.
+ir::Edge fold(ir::Edge x);
+
+}  // namespace stoker::eval

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace stoker::plan {
+
+/// Every buffer that a plan places, in weights or scratch, starts at a multiple of this.
+inline constexpr std::int64_t buffer_alignment = 256;
+
+/// What kernels assume of the caller's buffers. One with less is staged.
+inline constexpr std::int64_t binding_alignment = 16;
+
+/// A plan as the compiler hands it over: the sections of its file, not yet joined.
+struct Image {
+  struct Weight {
+    std::uint64_t offset;
+    Bytes bytes;
+  };
+
+  /// A finished FlatBuffer whose root is a `Plan`.
+  Bytes description;
+  /// The cubins, which `Plan.kernels` locates.
+  Bytes code;
+  /// In rising order of offset. The gaps, up to `Plan.weight_bytes`, are zeros.
+  std::vector<Weight> weights;
+};
+
+}  // namespace stoker::plan

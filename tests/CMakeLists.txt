@@ -1,0 +1,10 @@
+find_package(GTest REQUIRED)
+
+# The tests link the objects themselves, so that they reach what the libraries do not export.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(stoker_tests ${sources})
+set_target_properties(stoker_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_include_directories(stoker_tests PRIVATE .)
+target_compile_options(stoker_tests PRIVATE -O0)
+target_link_libraries(stoker_tests PRIVATE stoker_runtime_objects stoker_compiler_objects GTest::gmock_main)
+add_test(NAME stoker_tests COMMAND stoker_tests)
