@@ -1,0 +1,1 @@
+"""Stoker's speed and accuracy beside its peers. `python -m bench --help` lists the options."""
