@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include <stoker/context.h>
+#include <stoker/tensor.h>
+
+namespace stoker {
+
+/// Named inputs and outputs, bound once and run many times. It keeps its context and its tensors alive.
+///
+/// A tensor may be on the host or on the engine's device. One on the other side, or a host tensor with
+/// strides, is copied at each run. Strides on a GPU are refused. Binding a name again replaces its tensor.
+class STOKER_API IoBinding {
+ public:
+  explicit IoBinding(Context& context);
+  ~IoBinding();
+  IoBinding(IoBinding&&) noexcept;
+  IoBinding& operator=(IoBinding&&) noexcept;
+
+  /// Each run reads what the tensor holds then.
+  void bind_input(std::string_view name, Tensor tensor);
+  /// The caller's buffer, with the output's shape. For an output that is sized by data it may be any dense
+  /// tensor with enough room, and `outputs` gives a view of its start.
+  void bind_output(std::string_view name, Tensor tensor);
+  /// Each run allocates the output on `device`. One that is not bound is allocated on the engine's device.
+  void bind_output(std::string_view name, Device device);
+  void clear_inputs();
+  void clear_outputs();
+
+  /// Queues a run on `stream`. A copy from or to host memory that is not pinned may wait. A run that copies
+  /// or allocates a tensor cannot be captured in a CUDA graph.
+  void run_async(Stream stream = nullptr);
+  /// The same, and then waits for `stream` and calls `Context::check`.
+  void run(Stream stream = nullptr);
+  /// Runs as `Context::profile` does.
+  std::vector<double> profile(Stream stream = nullptr);
+
+  /// The outputs of the latest run, in the model's order. Those that the run allocated are the holder's: they
+  /// outlive later runs, the binding and the engine. Keep them until other streams have finished with them.
+  NamedTensors outputs() const;
+
+ private:
+  class State;
+  State& state() const;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace stoker
