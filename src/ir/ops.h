@@ -3,8 +3,10 @@
 // The kinds of node. Each comment gives the operands and the meaning; verify.cpp holds the exact rules.
 // A result's type and shape belong to the node, so an attribute that they imply is not repeated here.
 
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -100,6 +102,12 @@ struct Gather {
 };
 
 enum class Reduction : std::uint8_t { sum, product, min, max };
+
+/// What a reduction applies to each pair.
+constexpr Opcode opcode_of(Reduction reduction) {
+  constexpr std::array opcodes{Opcode::add, Opcode::mul, Opcode::min, Opcode::max};
+  return opcodes.at(static_cast<std::size_t>(reduction));
+}
 
 /// (x, indices, updates). A copy of x where result[.., indices[.., j, ..], ..] takes updates[.., j, ..].
 /// Off the axis, updates has x's dimensions, and indices has those or a literal 1.
@@ -248,8 +256,8 @@ struct Result {
   bool operator==(const Result&) const = default;
 };
 
-using Op = std::variant<Input, Constant, Iota, DimValue, Map, Reshape, Transpose, Broadcast, Slice, Pad, Concat,
-                        Gather, Scatter, Reduce, ArgReduce, Cumulate, Window, Sort, MatMul, Conv, Softmax,
-                        Normalize, Attention, Assert, ReadDim, If, Loop, Result>;
+using Op = std::variant<Input, Constant, Iota, DimValue, Map, Reshape, Transpose, Broadcast, Slice, Pad,
+                        Concat, Gather, Scatter, Reduce, ArgReduce, Cumulate, Window, Sort, MatMul, Conv,
+                        Softmax, Normalize, Attention, Assert, ReadDim, If, Loop, Result>;
 
 }  // namespace stoker::ir

@@ -10,6 +10,9 @@ namespace stoker::ir {
 /// "conv", "transpose", or a Map's opcode.
 std::string_view kind_name(const Op& op);
 
+/// "fp32[batch, 3]".
+std::string describe_type(const Node& node);
+
 /// One line for each node that is used, with regions indented.
 std::string to_string(const Graph& graph);
 

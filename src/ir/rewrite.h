@@ -40,7 +40,7 @@ using Pass = std::function<GraphPtr(const Graph&)>;
 GraphPtr apply_everywhere(const Graph& graph, const Pass& pass);
 
 /// Copies `callee` into `graph` with `arguments` for its inputs, and gives its outputs. The symbols in the
-/// inputs' shapes take the arguments' dimensions. The two graphs need not be related.
+/// inputs' shapes take the arguments' dimensions, and all others are renewed, so `callee` is a whole model.
 Edges inline_graph(Graph& graph, const Graph& callee, const Edges& arguments);
 
 }  // namespace stoker::ir

@@ -8,12 +8,12 @@ namespace stoker::scalar {
 namespace {
 
 constexpr std::array<std::string_view, opcode_count> names{
-    "cast",    "bitcast", "neg",    "abs",     "floor",      "ceil",        "round", "sqrt",
-    "exp",     "expm1",   "log",    "log1p",   "sin",        "cos",         "tan",   "asin",
-    "acos",    "atan",    "sinh",   "cosh",    "tanh",       "asinh",       "acosh", "atanh",
-    "erf",     "sigmoid", "gelu",   "gelu_tanh", "add",      "sub",         "mul",   "div",
-    "rem",     "pow",     "min",    "max",     "bit_not",    "bit_and",     "bit_or", "bit_xor",
-    "shift_left", "shift_right", "equal", "less", "less_equal", "select"};
+    "cast",       "bitcast",     "neg",   "abs",       "floor",      "ceil",    "round",  "sqrt",
+    "exp",        "expm1",       "log",   "log1p",     "sin",        "cos",     "tan",    "asin",
+    "acos",       "atan",        "sinh",  "cosh",      "tanh",       "asinh",   "acosh",  "atanh",
+    "erf",        "sigmoid",     "gelu",  "gelu_tanh", "add",        "sub",     "mul",    "div",
+    "rem",        "pow",         "min",   "max",       "bit_not",    "bit_and", "bit_or", "bit_xor",
+    "shift_left", "shift_right", "equal", "less",      "less_equal", "select"};
 
 bool within(Opcode opcode, Opcode first, Opcode last) { return opcode >= first && opcode <= last; }
 

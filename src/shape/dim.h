@@ -81,13 +81,15 @@ struct Atom {
   Bounds bounds;
   std::int64_t hint;
   std::uint64_t hash;
+
+  bool operator==(const Atom& other) const;
 };
 
 Dim operator+(const Dim& a, const Dim& b);
 Dim operator-(const Dim& a, const Dim& b);
 Dim operator-(const Dim& a);
 Dim operator*(const Dim& a, const Dim& b);
-/// Rounds down. `%` has the divisor's sign.
+/// Rounds down. `%` has the divisor's sign. Common factors cancel, as if the divisor were never 0.
 Dim operator/(const Dim& a, const Dim& b);
 Dim operator%(const Dim& a, const Dim& b);
 Dim ceil_div(const Dim& a, const Dim& b);
