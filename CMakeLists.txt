@@ -3,6 +3,7 @@ project(stoker VERSION 0.1.0 LANGUAGES C CXX)
 
 option(STOKER_ONEDNN "Use oneDNN for the CPU's matmul and convolution" ON)
 option(STOKER_TESTS "Build the tests" OFF)
+# -DPython_EXECUTABLE=... builds the Python package too, for that interpreter.
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -50,6 +51,15 @@ endforeach()
 add_library(stoker::runtime ALIAS stoker_runtime)
 add_library(stoker::stoker ALIAS stoker)
 
+set_property(SOURCE src/codegen/cuda/nvrtc.cpp
+  PROPERTY COMPILE_DEFINITIONS STOKER_NVRTC_PATH="${STOKER_NVRTC_LIBRARY}")
+
+if(Python_EXECUTABLE)
+  add_subdirectory(python)
+endif()
+if(NOT SKBUILD)
+  add_subdirectory(cli)
+endif()
 if(STOKER_TESTS)
   enable_testing()
   add_subdirectory(tests)

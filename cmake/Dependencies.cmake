@@ -6,8 +6,18 @@ find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_program(FLATC flatc REQUIRED)
 
-# Only NVIDIA's headers are needed to build: its libraries are opened at first use.
-find_path(STOKER_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include REQUIRED)
+if(Python_EXECUTABLE)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+endif()
+
+# NVIDIA's libraries are opened at first use, not linked. NVRTC and the headers come from a CUDA 13 toolkit,
+# or else from NVIDIA's wheels.
+set(wheel_folders ${Python_SITEARCH} ${CMAKE_PREFIX_PATH})
+list(TRANSFORM wheel_folders APPEND /nvidia/cu13)
+find_library(STOKER_NVRTC_LIBRARY libnvrtc.so.13 REQUIRED NO_DEFAULT_PATH
+  HINTS ENV CUDA_HOME /usr/local/cuda ${wheel_folders} PATH_SUFFIXES lib64 lib)
+cmake_path(GET STOKER_NVRTC_LIBRARY PARENT_PATH cuda_libraries)
+find_path(STOKER_CUDA_INCLUDE_DIR cuda.h REQUIRED NO_DEFAULT_PATH HINTS ${cuda_libraries}/../include)
 
 add_library(stoker_dependencies INTERFACE)
 target_include_directories(stoker_dependencies SYSTEM INTERFACE ${STOKER_CUDA_INCLUDE_DIR})

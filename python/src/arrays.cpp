@@ -1,0 +1,129 @@
+#include "arrays.h"
+
+#include <nanobind/ndarray.h>
+
+#include <memory>
+
+namespace stoker::python {
+namespace {
+
+nb::dlpack::dtype dlpack_type(DataType type) {
+  using Code = nb::dlpack::dtype_code;
+  const Code code = [type] {
+    using enum DataType;
+    switch (type) {
+      case boolean: return Code::Bool;
+      case uint8:
+      case uint16:
+      case uint32:
+      case uint64: return Code::UInt;
+      case bf16: return Code::Bfloat;
+      case fp16:
+      case fp32:
+      case fp64: return Code::Float;
+      default: return Code::Int;
+    }
+  }();
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(type)), 1};
+}
+
+std::optional<DataType> stoker_type(nb::dlpack::dtype dtype) {
+  for (int number = 0; number <= static_cast<int>(DataType::fp64); ++number) {
+    if (const auto type = static_cast<DataType>(number); dlpack_type(type) == dtype) return type;
+  }
+  return std::nullopt;
+}
+
+std::optional<Device> stoker_device(int kind, int index) {
+  switch (kind) {
+    case nb::device::cpu::value:
+    case nb::device::cuda_host::value: return cpu();
+    case nb::device::cuda::value:
+    case nb::device::cuda_managed::value: return cuda(index);
+    default: return std::nullopt;
+  }
+}
+
+nb::module_ numpy() { return nb::module_::import_("numpy"); }
+
+bool is_numpy_array(nb::handle array) {
+  return std::string_view(Py_TYPE(array.ptr())->tp_name) == "numpy.ndarray";
+}
+
+/// `Array` says whether it must be writable. `type` replaces the array's own.
+template <class Array>
+std::optional<Tensor> view(nb::handle source, std::optional<DataType> type) {
+  const auto array = std::make_shared<Array>();
+  if (!nb::try_cast(source, *array, /*convert=*/false)) return std::nullopt;
+  if (!type) type = stoker_type(array->dtype());
+  const std::optional<Device> device = stoker_device(array->device_type(), array->device_id());
+  if (!type || !device) return std::nullopt;
+  const std::size_t rank = array->ndim();
+  return Tensor::borrow(array->data(), *type, Shape(array->shape_ptr(), array->shape_ptr() + rank), *device,
+                        Shape(array->stride_ptr(), array->stride_ptr() + rank), array);
+}
+
+std::optional<Tensor> view(nb::handle source, Access access, std::optional<DataType> type = {}) {
+  return access == Access::write ? view<nb::ndarray<>>(source, type)
+                                 : view<nb::ndarray<nb::ro>>(source, type);
+}
+
+/// For what DLPack cannot carry: ml_dtypes' arrays, and scalars and lists.
+std::optional<Tensor> view_through_numpy(nb::handle source, Access access) {
+  if (access == Access::write && !nb::isinstance(source, numpy().attr("ndarray"))) return std::nullopt;
+  const nb::object array = numpy().attr("asarray")(source);
+  if (!array.attr("dtype").attr("name").equal(nb::str("bfloat16"))) return view(array, access);
+  return view(array.attr("view")("uint16"), access, DataType::bf16);
+}
+
+template <class Framework>
+nb::object share(const Tensor& tensor, DataType type) {
+  const nb::capsule owner(new Tensor(tensor), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  const int kind = tensor.device().is_cuda() ? nb::device::cuda::value : nb::device::cpu::value;
+  return nb::cast(nb::ndarray<Framework>(tensor.data(), shape.size(), shape.data(), owner,
+                                         tensor.strides().data(), dlpack_type(type), kind,
+                                         tensor.device().index));
+}
+
+}  // namespace
+
+Tensor to_tensor(nb::handle array, std::string_view name, Access access) {
+  if (nb::isinstance<Tensor>(array)) return nb::cast<Tensor>(array);
+  // A NumPy scalar offers its bytes as a buffer, which for some types reads as a row of uint8.
+  const bool is_producer = is_numpy_array(array) || nb::hasattr(array, "__dlpack__");
+  std::optional<Tensor> tensor = is_producer ? view(array, access) : std::nullopt;
+  if (!tensor && belongs_to_numpy(array)) tensor = view_through_numpy(array, access);
+  if (tensor) return *std::move(tensor);
+
+  const nb::object dtype = nb::getattr(array, "dtype", nb::none());
+  refuse(
+      "\"{}\" must be a {}array of bools, integers or floats in native byte order, on the CPU or a CUDA GPU, "
+      "not a {}{}{}",
+      name, access == Access::write ? "writable " : "", nb::inst_name(array).c_str(),
+      dtype.is_none() ? "" : " of ", dtype.is_none() ? "" : nb::str(dtype).c_str());
+}
+
+bool belongs_to_numpy(nb::handle array) {
+  return is_numpy_array(array) || !nb::hasattr(array, "__dlpack__") ||
+         nb::isinstance(array, numpy().attr("ndarray"));
+}
+
+nb::object to_numpy(const Tensor& tensor) {
+  if (tensor.type() != DataType::bf16) return share<nb::numpy>(tensor, tensor.type());
+  return share<nb::numpy>(tensor, DataType::uint16)
+      .attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+}
+
+nb::object to_dlpack_producer(const Tensor& tensor) { return share<nb::array_api>(tensor, tensor.type()); }
+
+nb::dict to_dict(const NamedTensors& tensors, bool as_numpy) {
+  nb::dict result;
+  for (const auto& [name, tensor] : tensors) {
+    result[nb::cast(name)] =
+        as_numpy && !tensor.device().is_cuda() ? to_numpy(tensor) : nb::cast(Tensor(tensor));
+  }
+  return result;
+}
+
+}  // namespace stoker::python

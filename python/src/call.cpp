@@ -1,0 +1,45 @@
+#include "call.h"
+
+#include <fmt/format.h>
+
+#include "arrays.h"
+
+namespace stoker::python {
+namespace {
+
+class Call {
+ public:
+  void add(const std::string& name, nb::handle array) {
+    inputs_.emplace_back(name, to_tensor(array, name));
+    as_numpy_ = as_numpy_ && belongs_to_numpy(array);
+  }
+
+  nb::dict finish(const Runner& run) const {
+    return to_dict(without_gil([&] { return run(inputs_); }), as_numpy_);
+  }
+
+ private:
+  NamedTensors inputs_;
+  bool as_numpy_ = true;
+};
+
+}  // namespace
+
+nb::dict call_by_name(nb::handle inputs, const Runner& run) {
+  Call call;
+  for_each_named(inputs, "inputs", [&](const std::string& name, nb::handle array) { call.add(name, array); });
+  return call.finish(run);
+}
+
+nb::object call_by_position(const nb::args& inputs, std::span<const std::string> names, const Runner& run) {
+  if (inputs.size() != names.size()) {
+    refuse("the model takes {} inputs ({}), but the call has {}", names.size(), fmt::join(names, ", "),
+           inputs.size());
+  }
+  Call call;
+  for (std::size_t i = 0; i < names.size(); ++i) call.add(names[i], inputs[i]);
+  const nb::list outputs = call.finish(run).values();
+  return outputs.size() == 1 ? nb::object(outputs[0]) : nb::tuple(outputs);
+}
+
+}  // namespace stoker::python

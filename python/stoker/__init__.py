@@ -1,0 +1,55 @@
+"""Stoker compiles ONNX models for NVIDIA GPUs and for CPUs, and runs them.
+
+engine = stoker.build("model.onnx", precision="fp16")
+engine.save("model.plan")
+outputs = stoker.load("model.plan").run({"images": images})
+"""
+
+import atexit
+
+from stoker._core import (
+    Binding,
+    Context,
+    Engine,
+    Error,
+    GpuInfo,
+    IoBinding,
+    Module,
+    PlanInfo,
+    Step,
+    Stream,
+    Tensor,
+    __version__,
+    build,
+    default_device,
+    gpu_count,
+    gpu_info,
+    inspect,
+    load,
+    set_log_callback,
+)
+
+__all__ = [
+    "Binding",
+    "Context",
+    "Engine",
+    "Error",
+    "GpuInfo",
+    "IoBinding",
+    "Module",
+    "PlanInfo",
+    "Step",
+    "Stream",
+    "Tensor",
+    "__version__",
+    "build",
+    "default_device",
+    "gpu_count",
+    "gpu_info",
+    "inspect",
+    "load",
+    "set_log_callback",
+]
+
+# The library outlives the interpreter, and must not hold a Python function then.
+atexit.register(set_log_callback, None)

@@ -1,0 +1,11 @@
+import pytest
+
+import stoker
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def device(request):
+    """Runs a test on each device."""
+    if request.param == "cuda" and stoker.gpu_count() == 0:
+        pytest.skip("this machine has no GPU")
+    return request.param
