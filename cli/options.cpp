@@ -1,0 +1,110 @@
+#include "options.h"
+
+#include <fmt/format.h>
+#include <stoker/build.h>
+
+#include <charconv>
+
+#include "npy.h"
+#include "text.h"
+
+namespace stoker::cli {
+namespace {
+
+/// Splits NAME=VALUE at the last '=', since only the name may hold one.
+std::pair<std::string, std::string_view> split_named(std::string_view flag, std::string_view text) {
+  const std::size_t equals = text.rfind('=');
+  if (equals == text.npos) refuse("{} {}: expected NAME=VALUE", flag, text);
+  return {std::string(text.substr(0, equals)), text.substr(equals + 1)};
+}
+
+Shape parse_shape(std::string_view text) {
+  Shape shape;
+  if (text == "scalar") return shape;
+  for (const std::string_view digits : split(text, 'x')) {
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), shape.emplace_back());
+    if (error != std::errc() || end != digits.end() || shape.back() < 0) {
+      refuse("--shape: \"{}\" is not a shape such as 1x3x224x224", text);
+    }
+  }
+  return shape;
+}
+
+ShapeRange parse_range(std::string_view text) {
+  const std::vector<std::string_view> shapes = split(text, ':');
+  if (shapes.size() == 1) return parse_shape(text);
+  if (shapes.size() != 3) refuse("--shape: \"{}\" is neither one shape nor three, as in MIN:OPT:MAX", text);
+  return {parse_shape(shapes[0]), parse_shape(shapes[1]), parse_shape(shapes[2])};
+}
+
+/// A name and a path may both hold '=', so the longest name that fits decides. A lone input needs no name.
+std::pair<std::string, std::string> split_input(const std::string& text, std::span<const std::string> names) {
+  const std::string* longest = nullptr;
+  for (const std::string& name : names) {
+    if (text.starts_with(name + '=') && (!longest || name.size() > longest->size())) longest = &name;
+  }
+  if (longest) return {*longest, text.substr(longest->size() + 1)};
+  if (names.size() == 1 && text.find('=') == text.npos) return {names[0], text};
+  refuse("--input {}: expected NAME=FILE.npy, where the model's inputs are: {}", text,
+         fmt::join(names, ", "));
+}
+
+}  // namespace
+
+BuildOptions build_options(const Arguments& arguments) {
+  BuildOptions options{.tune = arguments.tune,
+                       .threads = arguments.threads,
+                       .keep_fp32 = arguments.keep_fp32,
+                       .gpu = arguments.gpu,
+                       .driver_only = arguments.driver_only};
+  if (!arguments.device.empty()) options.device = parse_device(arguments.device);
+  if (!arguments.precision.empty()) options.precision = parse_precision(arguments.precision);
+  for (const std::string& text : arguments.shapes) {
+    const auto [name, range] = split_named("--shape", text);
+    if (!options.shapes.emplace(name, parse_range(range)).second) refuse("--shape names \"{}\" twice", name);
+  }
+  for (const std::string& text : arguments.io_types) {
+    const auto [name, type] = split_named("--io-type", text);
+    if (!options.io_types.emplace(name, parse_data_type(type)).second)
+      refuse("--io-type names \"{}\" twice", name);
+  }
+  return options;
+}
+
+bool names_plan(const Arguments& arguments) {
+  if (!Engine::is_plan(arguments.file)) return false;
+  for (const auto& [is_given, flag] :
+       {std::pair(!arguments.precision.empty(), "--precision"),
+        std::pair(!arguments.io_types.empty(), "--io-type"),
+        std::pair(!arguments.keep_fp32.empty(), "--keep-fp32"), std::pair(!arguments.gpu.empty(), "--gpu"),
+        std::pair(arguments.driver_only, "--driver-only"),
+        std::pair(arguments.tune.value_or(false), "--tune")}) {
+    if (is_given)
+      refuse("{} is a plan, which {} cannot change; give the model instead", arguments.file.string(), flag);
+  }
+  return true;
+}
+
+Engine open_engine(const Arguments& arguments) {
+  const BuildOptions options = build_options(arguments);
+  if (!names_plan(arguments)) return build(arguments.file, options);
+  return Engine::load(arguments.file, {.device = options.device, .threads = options.threads});
+}
+
+NamedTensors read_inputs(const Arguments& arguments, std::span<const std::string> names) {
+  NamedTensors inputs;
+  for (const std::string& text : arguments.inputs) {
+    const auto [name, path] = split_input(text, names);
+    if (inputs.contains(name)) refuse("--input names \"{}\" twice", name);
+    inputs.emplace_back(name, read_npy(path));
+  }
+  return inputs;
+}
+
+NamedTensors read_inputs(const Arguments& arguments, const Engine& engine) {
+  std::vector<std::string> names;
+  for (const Binding& input : engine.inputs()) names.push_back(input.name);
+  return read_inputs(arguments, names);
+}
+
+}  // namespace stoker::cli
