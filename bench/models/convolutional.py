@@ -15,7 +15,9 @@ def conv_block(
 
 
 def double_conv(source: int, width: int, activation: type[nn.Module] = nn.SiLU) -> nn.Sequential:
-    return nn.Sequential(conv_block(source, width, 3, 1, activation), conv_block(width, width, 3, 1, activation))
+    return nn.Sequential(
+        conv_block(source, width, 3, 1, activation), conv_block(width, width, 3, 1, activation)
+    )
 
 
 def beside_upsampled(coarse: Tensor, fine: Tensor) -> Tensor:
@@ -98,7 +100,9 @@ class YoloV8n(nn.Module):
         super().__init__()
 
         def stage(source: int, width: int, depth: int) -> nn.Sequential:
-            return nn.Sequential(conv_block(source, width, 3, 2), CrossStage(width, width, depth, residual=True))
+            return nn.Sequential(
+                conv_block(source, width, 3, 2), CrossStage(width, width, depth, residual=True)
+            )
 
         self.to_stride_8 = nn.Sequential(conv_block(3, 16, 3, 2), stage(16, 32, 1), stage(32, 64, 2))
         self.to_stride_16 = stage(64, 128, 2)

@@ -1,0 +1,86 @@
+# Installs what is missing and drives the CMake project. README.md describes the targets.
+
+PYTHON ?= python3
+CUDA_HOME ?= /usr/local/cuda
+JOBS ?= $(shell nproc)
+
+BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv flatbuffers-compiler libflatbuffers-dev \
+  libcli11-dev libdnnl-dev libfmt-dev libhwy-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev
+TEST_PACKAGES := libgtest-dev libgmock-dev
+LINT_PACKAGES := clang-format-19 clang-tidy-19 libomp-19-dev
+
+VENV_PYTHON := .venv/bin/python
+REQUIREMENTS := build $(if $(wildcard $(CUDA_HOME)/lib64/libnvrtc.so.13),,cuda)
+CONFIGURE := cmake -S . -B build -G Ninja -DPython_EXECUTABLE="$(CURDIR)/$(VENV_PYTHON)" $(CMAKE_FLAGS)
+CXX_FOLDERS := cli examples include python src tests
+
+.PHONY: all demo test test-models bench lint format clean setup test-setup test-build
+.NOTPARALLEL:
+
+all: setup
+	$(CONFIGURE)
+	cmake --build build --parallel $(JOBS) --target stoker_cli stoker_python stoker_runtime
+
+demo: all
+ifdef MODEL
+	build/stoker build "$$MODEL" -o build/demo.plan $(FLAGS)
+	build/stoker inspect build/demo.plan
+	build/stoker bench build/demo.plan
+else
+	build/stoker build examples/digits/digits.onnx -o build/demo.plan $(FLAGS)
+	$(VENV_PYTHON) examples/digits/classify.py build/demo.plan
+endif
+
+test: test-build
+	build/stoker_tests --gtest_brief=1
+	$(VENV_PYTHON) -m pytest
+
+test-models: test-build .venv/models.installed
+	$(VENV_PYTHON) -m pytest -m models
+
+bench: all .venv/test.installed
+	$(VENV_PYTHON) -m bench $(FLAGS)
+
+lint: test-setup
+	scripts/install-packages $(LINT_PACKAGES)
+	$(VENV_PYTHON) scripts/check_includes.py
+	$(VENV_PYTHON) -m ruff format --check
+	$(VENV_PYTHON) -m ruff check
+	$(VENV_PYTHON) -m mypy
+	$(call each_cxx_file,clang-format-19 --dry-run --Werror)
+	cmake --build build --target stoker_schema
+	find $(CXX_FOLDERS) -name '*.cpp' -print0 | xargs -0 -n 1 -P $(JOBS) clang-tidy-19 -p build --quiet
+
+format: .venv/test.installed
+	scripts/install-packages $(LINT_PACKAGES)
+	$(VENV_PYTHON) -m ruff format
+	$(call each_cxx_file,clang-format-19 -i)
+
+clean:
+	rm -rf build
+
+each_cxx_file = find $(CXX_FOLDERS) -regex '.*\.\(h\|cpp\|cuh\)' -exec $(1) {} +
+
+setup:
+	scripts/install-packages $(BUILD_PACKAGES)
+	@$(MAKE) --silent $(REQUIREMENTS:%=.venv/%.installed) .venv/stoker.linked
+
+test-setup: setup .venv/test.installed
+	scripts/install-packages $(TEST_PACKAGES)
+	$(CONFIGURE) -DSTOKER_TESTS=ON
+
+test-build: test-setup
+	cmake --build build --parallel $(JOBS)
+
+.venv/bin/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: requirements/%.txt | .venv/bin/pip
+	@echo "Installing $<"
+	$(VENV_PYTHON) -m pip install --quiet --no-compile --requirement $<
+	@touch $@
+
+# The path is relative to site-packages, so that the checkout can move.
+.venv/stoker.linked: | .venv/bin/pip
+	echo ../../../../build/python > "$$($(VENV_PYTHON) -c 'import site; print(site.getsitepackages()[0])')/stoker.pth"
+	@touch $@
