@@ -31,7 +31,7 @@ class PlanBuilder {
   plan::Address address(BufferId buffer, const Dim& byte_offset = 0);
   std::uint32_t message(const std::string& text);
   /// The index of a kernel. Equal cubins share one.
-  std::uint32_t kernel(const Bytes& cubin, const std::string& entry);
+  std::uint32_t kernel(const Bytes& cubin, const std::string& entry, std::uint32_t shared_bytes);
 
   /// A buffer of constant bytes. The same bytes, by address, share one.
   BufferId weight(const Bytes& bytes);
@@ -40,14 +40,8 @@ class PlanBuilder {
 
   // ---- For the host's side of the plan, which lower.cpp writes
 
-  struct Buffer {
-    plan::Storage storage;
-    Dim bytes;
-    Dim offset;
-  };
-
   BufferId add_buffer(plan::Storage storage, const Dim& bytes);
-  const Buffer& buffer(BufferId id) const { return buffers_[id]; }
+  bool is_pooled(BufferId buffer) const { return buffers_[buffer].storage == plan::Storage::pooled; }
   std::uint32_t symbol(const Dim& dim);
   /// Declares that an input's shape sets `dim`, a symbol.
   void add_input_symbol(const Dim& dim);
@@ -65,8 +59,15 @@ class PlanBuilder {
   plan::Image finish();
 
  private:
-  std::uint32_t add_expression(shape::Operation operation, std::int64_t value, std::uint32_t left,
-                               std::uint32_t right);
+  struct Buffer {
+    plan::Storage storage;
+    Dim bytes;
+    std::uint32_t offset;
+  };
+
+  std::uint32_t combine(shape::Operation operation, std::uint32_t left, std::uint32_t right);
+  std::uint32_t add_expression(const plan::Expression& expression);
+  std::uint32_t place(std::span<const BufferId> sharers, std::uint32_t offset);
   std::uint32_t atom_expression(const shape::Atom& atom);
   std::uint32_t symbol_index(const shape::Symbol& symbol);
 
@@ -79,7 +80,7 @@ class PlanBuilder {
   std::unordered_multimap<const std::byte*, BufferId> weight_buffers_;
   std::vector<int> input_symbols_;
   std::vector<BufferId> temporaries_, pooled_temporaries_, lasting_;
-  Dim temporary_bytes_;
+  std::vector<std::uint32_t> stretch_scratch_;
   std::vector<std::byte> code_;
   std::vector<plan::Image::Weight> weights_;
 };

@@ -8,7 +8,7 @@
 namespace stoker::eval {
 
 /// Whether `x` has a fixed shape and depends on constants alone.
-bool is_computable(ir::Edge x);
+inline bool is_computable(ir::Edge x) { return x->is_fixed; }
 
 /// The dense elements of computable nodes of one graph, worked out by one run of a CPU plan.
 std::vector<Bytes> evaluate(const ir::Edges& nodes);

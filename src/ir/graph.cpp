@@ -32,6 +32,12 @@ std::uint64_t hash_of(const Node& node) {
   return hash;
 }
 
+bool has_fixed_attributes(const Node& node) {
+  const auto are_fixed = [](const Dims& dims) { return std::ranges::all_of(dims, &Dim::is_constant); };
+  return are_fixed(node.shape) && (!node.is<Slice>() || are_fixed(node.as<Slice>()->starts)) &&
+         (!node.is<Pad>() || are_fixed(node.as<Pad>()->before));
+}
+
 }  // namespace
 
 bool Constant::operator==(const Constant& other) const {
@@ -77,6 +83,8 @@ Edge Graph::add(Op op, Edges operands, TensorType type) {
       return &twin;
     }
   }
+  node.is_fixed = !node.is<Input, DimValue>() && !node.is_for_host() && has_fixed_attributes(node) &&
+                  std::ranges::all_of(node.operands, [](Edge operand) { return operand->is_fixed; });
   node.id = static_cast<int>(nodes_.size());
   const Node& added = nodes_.emplace_back(std::move(node));
   nodes_by_hash_.emplace(hash, &added);

@@ -41,6 +41,8 @@ struct Node {
   Dims shape;
   /// The name of the model's node that it came from, for errors and profiles.
   std::string origin;
+  /// Whether it has a fixed shape and depends on constants alone.
+  bool is_fixed = false;
 
   int rank() const { return static_cast<int>(shape.size()); }
   Dim elements() const { return shape::product(shape); }

@@ -1,0 +1,75 @@
+#include "compile/compile.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "codegen/cpu/target.h"
+#include "codegen/cuda/target.h"
+#include "codegen/lower.h"
+#include "ir/print.h"
+#include "ir/rewrite.h"
+#include "passes/passes.h"
+
+namespace stoker::compile {
+namespace {
+
+struct NamedPass {
+  std::string_view name;
+  ir::Pass run;
+  bool is_wanted = true;
+};
+
+bool is_for_gpu(const BuildOptions& options) { return !options.gpu.empty() || options.device->is_cuda(); }
+
+std::vector<NamedPass> pipeline(const BuildOptions& options) {
+  using namespace passes;
+  return {
+      {"fold_small_constants", fold_small_constants},
+      {"recover_functions", recover_functions},
+      {"recover_attention", recover_attention},
+      {"widen_halves", widen_halves,
+       options.precision == Precision::fp32 || options.precision == Precision::tf32},
+      {"sink_transposes", sink_transposes},
+      {"fold_scales", fold_scales},
+      {"merge_projections", merge_projections},
+      // The CUDA target folds after it has packed the weights, and so goes over them once.
+      {"fold_constants", fold_constants, !is_for_gpu(options)},
+  };
+}
+
+bool has_node(const ir::Graph& graph, const std::string& name) {
+  return std::ranges::any_of(graph.nodes(), [&](const ir::Node& node) {
+    const auto* choice = node.as<ir::If>();
+    const auto* loop = node.as<ir::Loop>();
+    return node.origin == name || (loop && has_node(*loop->body, name)) ||
+           (choice && (has_node(*choice->then_branch, name) || has_node(*choice->else_branch, name)));
+  });
+}
+
+}  // namespace
+
+plan::Image compile(const ir::Graph& graph, const BuildOptions& options) {
+  for (const std::string& name : options.keep_fp32) {
+    if (!has_node(graph, name))
+      fail(ErrorCode::invalid_argument, "keep_fp32: the model has no node \"{}\"", name);
+  }
+  const Precision precision = options.precision.value_or(Precision::fp32);
+  codegen::PlanBuilder plan;
+  plan.description().precision = static_cast<std::uint8_t>(precision);
+  plan.description().threads = options.threads;
+  const auto target =
+      is_for_gpu(options) ? codegen::make_cuda_target(options, plan) : codegen::make_cpu_target(precision);
+
+  ir::GraphPtr optimized;
+  for (const NamedPass& pass : pipeline(options)) {
+    if (!pass.is_wanted) continue;
+    optimized = ir::apply_everywhere(optimized ? *optimized : graph, pass.run);
+    if (is_logged(LogLevel::debug))
+      log(LogLevel::debug, "after {}:\n{}", pass.name, ir::to_string(*optimized));
+  }
+  codegen::lower(*optimized, *target, plan);
+  return plan.finish();
+}
+
+}  // namespace stoker::compile

@@ -1,0 +1,64 @@
+#include <algorithm>
+#include <ranges>
+
+#include "eval/evaluate.h"
+#include "ir/builder.h"
+#include "ir/rewrite.h"
+#include "passes/passes.h"
+
+namespace stoker::passes {
+namespace {
+
+using namespace ir;
+
+constexpr std::int64_t small_elements = 4096;
+// A value may be this many times larger than the constants that it comes from, or have this many elements.
+constexpr std::int64_t max_growth = 64;
+constexpr std::int64_t max_generated_elements = std::int64_t{1} << 22;
+
+// Folds the last nodes of every run of fixed nodes that have at most `limit` elements.
+GraphPtr fold(const Graph& graph, std::int64_t limit) {
+  const std::size_t count = graph.nodes().size();
+  std::vector<std::int64_t> source_elements(count);
+  std::vector<bool> can_fold(count);
+  for (const Node& node : graph.nodes()) {
+    if (!node.is_fixed) continue;
+    const std::int64_t elements = node.elements().value();
+    std::int64_t& sources = source_elements[node.id];
+    sources = node.is<Constant>() ? elements : 0;
+    for (const Edge operand : node.operands)
+      sources = std::min(sources + source_elements[operand->id], elements);
+    can_fold[node.id] =
+        elements <= std::min(limit, std::max(sources * max_growth, max_generated_elements)) &&
+        std::ranges::all_of(node.operands, [&](Edge x) { return x->is<Constant>() || can_fold[x->id]; });
+  }
+
+  const Uses uses(graph);
+  std::vector<bool> is_needed(count);
+  Edges roots;
+  for (const Node& node : std::views::reverse(graph.nodes())) {
+    const bool is_root = uses.is_output(&node) || (node.is_for_host() && uses.is_live(&node));
+    if (!is_needed[node.id] && !is_root) continue;
+    // A broadcast or a count costs less to do than to load.
+    if (can_fold[node.id] && !node.is<Constant, Broadcast, Iota>()) {
+      roots.emplace_back(&node);
+    } else {
+      for (const Edge operand : node.operands) is_needed[operand->id] = true;
+    }
+  }
+
+  const std::vector<Bytes> values = eval::evaluate(roots);
+  std::vector<const Bytes*> value_of(count);
+  for (std::size_t i = 0; i < roots.size(); ++i) value_of[roots[i]->id] = &values[i];
+  return rewrite(graph, [&](Graph& copy, Edge old, const Edges& /*operands*/) {
+    return value_of[old->id] ? constant(copy, {old->type, old->shape}, *value_of[old->id]) : Edge();
+  });
+}
+
+}  // namespace
+
+GraphPtr fold_small_constants(const Graph& graph) { return fold(graph, small_elements); }
+
+GraphPtr fold_constants(const Graph& graph) { return fold(graph, shape::infinity); }
+
+}  // namespace stoker::passes

@@ -1,0 +1,34 @@
+#pragma once
+
+// Each pass gives a graph with the same inputs and outputs. compile.cpp lists the order.
+
+#include "ir/graph.h"
+
+namespace stoker::passes {
+
+/// Computes every float in at least fp32, whatever type the model gave it.
+ir::GraphPtr widen_halves(const ir::Graph& graph);
+
+/// Evaluates the small values that depend on constants alone, so that patterns can read them.
+ir::GraphPtr fold_small_constants(const ir::Graph& graph);
+/// Evaluates all values that depend on constants alone, but for those that are much larger than their
+/// sources.
+ir::GraphPtr fold_constants(const ir::Graph& graph);
+
+/// Finds GELU, softmax and norms where an exporter wrote them out in pieces.
+ir::GraphPtr recover_functions(const ir::Graph& graph);
+/// Finds attention among matrix products and softmax.
+ir::GraphPtr recover_attention(const ir::Graph& graph);
+
+/// Moves transposes towards the outputs, where most meet their inverses. This keeps a convolutional network
+/// channels-last from end to end.
+ir::GraphPtr sink_transposes(const ir::Graph& graph);
+
+/// Folds constant scales and shifts, such as batch norms, into the weights and bias of the contraction
+/// before.
+ir::GraphPtr fold_scales(const ir::Graph& graph);
+
+/// Joins linear layers that read the same input, such as those for queries, keys and values.
+ir::GraphPtr merge_projections(const ir::Graph& graph);
+
+}  // namespace stoker::passes

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "cuda/handles.h"
+#include "runtime/backend.h"
+
+namespace stoker::runtime {
+
+/// A plan's kernels, loaded into the current CUDA context.
+class Kernels {
+ public:
+  Kernels(const plan::Plan& plan, std::span<const std::byte> code);
+
+  CUfunction operator[](std::uint32_t index) const { return functions_[index]; }
+
+ private:
+  std::vector<gpu::UniqueModule> modules_;
+  std::vector<CUfunction> functions_;
+};
+
+/// Everything that the recipes of a launch draw on.
+struct LaunchSources {
+  const Kernels& kernels;
+  const Frame& frame;
+  void* status;
+};
+
+/// A launch with its grid and arguments worked out.
+class BoundLaunch {
+ public:
+  /// Reuses its memory, so that binding again allocates nothing.
+  void bind(const plan::Launch& launch, const LaunchSources& sources);
+
+  bool starts_early() const { return starts_early_; }
+  /// Its pointers last until the next `bind`.
+  const CUDA_KERNEL_NODE_PARAMS& parameters() const { return parameters_; }
+  void enqueue(Stream stream, bool may_start_early) const;
+
+ private:
+  CUDA_KERNEL_NODE_PARAMS parameters_{};
+  bool starts_early_ = false;
+  std::vector<std::uint64_t> words_;
+  std::vector<CUtensorMap> tensor_maps_;
+  std::vector<void*> arguments_;
+};
+
+/// The launch that a step takes in this frame, or null if it has nothing to do.
+const plan::Launch* choose_launch(const plan::Step& step, const Frame& frame);
+
+}  // namespace stoker::runtime

@@ -1,0 +1,63 @@
+#include "runtime/cuda/launch_graph.h"
+
+#include <algorithm>
+
+namespace stoker::runtime {
+
+using gpu::check;
+using gpu::driver;
+
+LaunchGraph::LaunchGraph(std::span<const plan::Launch* const> launches, const LaunchSources& sources) {
+  CUgraph graph = nullptr;
+  check(driver().cuGraphCreate(&graph, 0), "creating a graph");
+  graph_.reset(graph);
+  for (const plan::Launch* launch : launches) {
+    bound_.bind(*launch, sources);
+    CUgraphNode node = nullptr;
+    check(driver().cuGraphAddKernelNode(&node, graph, nullptr, 0, &bound_.parameters()),
+          "adding a kernel to a graph");
+    if (!nodes_.empty()) {
+      CUgraphEdgeData edge{};
+      if (bound_.starts_early()) {
+        edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+        edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+      }
+      check(driver().cuGraphAddDependencies(graph, &nodes_.back(), &node, &edge, 1),
+            "ordering a graph's kernels");
+    }
+    nodes_.push_back(node);
+  }
+  CUgraphExec executable = nullptr;
+  check(driver().cuGraphInstantiateWithFlags(&executable, graph, 0), "instantiating a graph");
+  executable_.reset(executable);
+}
+
+void LaunchGraph::rebind(std::size_t index, const plan::Launch& launch, const LaunchSources& sources) {
+  bound_.bind(launch, sources);
+  check(driver().cuGraphExecKernelNodeSetParams(executable_.get(), nodes_[index], &bound_.parameters()),
+        "updating a graph's kernel");
+}
+
+void LaunchGraph::enqueue(Stream stream) const {
+  check(driver().cuGraphLaunch(executable_.get(), stream), "launching a graph");
+}
+
+double LaunchGraph::time(Stream stream, int runs) const {
+  // The runs are queued back to back, so that the host's part in launching them is hidden.
+  std::vector<gpu::UniqueEvent> marks;
+  for (int run = 0; run <= runs; ++run) marks.push_back(gpu::create_event(CU_EVENT_DEFAULT));
+  for (const gpu::UniqueEvent& mark : marks) {
+    enqueue(stream);
+    check(driver().cuEventRecord(mark.get(), stream), "timing a graph");
+  }
+  check(driver().cuStreamSynchronize(stream), "timing a graph");
+  std::vector<float> milliseconds(runs);
+  for (int run = 0; run < runs; ++run) {
+    check(driver().cuEventElapsedTime(&milliseconds[run], marks[run].get(), marks[run + 1].get()),
+          "timing a graph");
+  }
+  std::ranges::sort(milliseconds);
+  return 1000.0 * milliseconds[runs / 2];
+}
+
+}  // namespace stoker::runtime

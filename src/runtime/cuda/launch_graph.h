@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cuda/handles.h"
+#include "runtime/cuda/launch.h"
+
+namespace stoker::runtime {
+
+/// A chain of launches as an instantiated CUDA graph.
+class LaunchGraph {
+ public:
+  LaunchGraph(std::span<const plan::Launch* const> launches, const LaunchSources& sources);
+
+  /// Changes one link for the runs that are queued from now on. It must start early if the old one did.
+  void rebind(std::size_t index, const plan::Launch& launch, const LaunchSources& sources);
+  void enqueue(Stream stream) const;
+  /// The median of the microseconds that it takes on the device, after a run to warm up.
+  double time(Stream stream, int runs) const;
+
+ private:
+  gpu::UniqueGraph graph_;
+  gpu::UniqueGraphExec executable_;
+  std::vector<CUgraphNode> nodes_;
+  BoundLaunch bound_;
+};
+
+}  // namespace stoker::runtime
