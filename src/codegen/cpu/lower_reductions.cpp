@@ -1,0 +1,128 @@
+// Nodes that look along an axis.
+
+#include <algorithm>
+#include <numeric>
+
+#include "codegen/cpu/lowering.h"
+#include "ir/builder.h"
+
+namespace stoker::codegen::cpu {
+namespace {
+
+using plan::CpuOperation;
+
+// x as packed [outer, n, inner], in the type that it is combined in.
+View packed_around(StepWriter& steps, const View& x, int begin, int end) {
+  const Dims shape = around(x.shape, begin, end);
+  const DataType type = arithmetic_type(x.type);
+  const std::optional<View> reshaped = x.reshaped(shape);
+  if (reshaped && x.type == type && reshaped->strides[shape[2] == 1 ? 1 : 2] == 1) return *reshaped;
+  return steps.reshape(steps.conform(x, type, &View::is_dense), shape);
+}
+
+}  // namespace
+
+// One step for each run of adjacent axes, from the last.
+View Lowering::lower(Edge node, const ir::Reduce& op) {
+  View x = operand(node, 0);
+  for (auto last = std::ssize(op.axes) - 1; last >= 0;) {
+    auto first = last;
+    while (first > 0 && op.axes[first - 1] == op.axes[first] - 1) --first;
+    const int begin = op.axes[first];
+    const int end = op.axes[last] + 1;
+    const View lines = packed_around(steps_, x, begin, end);
+    Dims shape = x.shape;
+    std::fill(shape.begin() + begin, shape.begin() + end, 1);
+    x = first == 0 ? placement_.allocate(node, lines.type) : steps_.temporary(lines.type, shape);
+    steps_
+        .add(CpuOperation::reduce, steps_.reshape(x, around(shape, begin, end)), {lines}, {}, lines.shape[1])
+        .combine = combining_opcode(op.reduction, x.type);
+    last = first - 1;
+  }
+  return x;
+}
+
+View Lowering::lower(Edge node, const ir::Cumulate& op) {
+  const View x = packed_around(steps_, operand(node, 0), op.axis, op.axis + 1);
+  View result = placement_.allocate(node, x.type);
+  steps_.add(CpuOperation::cumulate, steps_.reshape(result, x.shape), {x}).combine =
+      combining_opcode(op.reduction, x.type);
+  return result;
+}
+
+View Lowering::lower_positions(Edge node, CpuOperation operation, int axis, bool descending) {
+  const View& x = operand(node, 0);
+  const View lines = steps_.reshape(x, around(x.shape, axis, axis + 1));
+  View result = placement_.allocate(node, DataType::int64);
+  steps_.add(operation, steps_.reshape(result, around(node->shape, axis, axis + 1)), {lines}).descending =
+      descending;
+  return result;
+}
+
+View Lowering::lower(Edge node, const ir::ArgReduce& op) {
+  return lower_positions(node, CpuOperation::arg_reduce, op.axis, op.reduction == ir::Reduction::max);
+}
+
+View Lowering::lower(Edge node, const ir::Sort& op) {
+  return lower_positions(node, CpuOperation::sort, op.axis, op.descending);
+}
+
+// The trailing axes that do not slide are the channels.
+View Lowering::lower(Edge node, const ir::Window& op) {
+  int spatial = node->rank();
+  while (spatial > 0 && op.axes[spatial - 1] == ir::Sliding{}) --spatial;
+  if (spatial == 0) return operand(node, 0);
+  const auto with_channels = [&](const View& view) {
+    Dims shape(view.shape.begin(), view.shape.begin() + spatial);
+    shape.push_back(product(std::span(view.shape).subspan(spatial)));
+    return steps_.reshape(view, shape);
+  };
+  const DataType type = arithmetic_type(node->type);
+  const View x = steps_.conform(with_channels(operand(node, 0)), type, &View::is_packed);
+  View result =
+      placement_.allocate(node, type, spatial == node->rank() - 1 ? &View::is_rows : &View::is_dense);
+  plan::CpuStepT& step = steps_.add(CpuOperation::window, with_channels(result), {x});
+  step.combine = combining_opcode(op.reduction, type);
+  step.sliding = describe(std::span(op.axes).first(spatial));
+  return result;
+}
+
+// For a Softmax or a Normalize.
+View Lowering::lower_along_last_axis(Edge node, int axis) {
+  ir::Axes order(node->rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
+  const View x = steps_.conform(operand(node, 0).transposed(order), DataType::fp32, &View::is_rows);
+  const View result =
+      axis == node->rank() - 1 ? placement_.allocate(node, x.type) : steps_.temporary(x.type, x.shape);
+  if (node->is<ir::Normalize>()) {
+    add_normalize(node, x, result, {});
+  } else {
+    const Dims rows{around(x.shape, x.rank() - 1, x.rank())[0], x.shape.back()};
+    steps_.add(CpuOperation::softmax, steps_.reshape(result, rows), {steps_.reshape(x, rows)});
+  }
+  return result.transposed(ir::inverse(order));
+}
+
+View Lowering::lower(Edge node, const ir::Softmax& op) { return lower_along_last_axis(node, op.axis); }
+
+View Lowering::lower(Edge node, const ir::Attention& op) {
+  std::vector<View> operands;
+  for (const Edge operand : node->operands)
+    operands.push_back(steps_.as_type(placement_.view(operand), DataType::fp32));
+  const Dims &q = operands[0].shape, &v = operands[2].shape;
+  if (operands.size() > 3) operands[3] = operands[3].broadcast({q[0], q[1], q[2], v[2]});
+
+  // The heads are usually moved back beside each other next, which costs nothing if they are written there.
+  const Edge user = uses_.is_used_once(node) ? uses_.users(node).front() : nullptr;
+  const auto* transpose = user ? user->as<ir::Transpose>() : nullptr;
+  View result = transpose != nullptr
+                    ? placement_.allocate(user, DataType::fp32).transposed(ir::inverse(transpose->order))
+                    : placement_.allocate(node, DataType::fp32, &View::is_packed);
+  plan::CpuStepT& step = steps_.add(CpuOperation::attention, result, operands, {}, 4 * v[2]);
+  step.scale = op.scale;
+  step.causal = op.causal;
+  return result;
+}
+
+}  // namespace stoker::codegen::cpu

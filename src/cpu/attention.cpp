@@ -1,0 +1,142 @@
+// Attention works on transposes: scores' = k q' and output' = v' weights'. So keys and values are read where
+// they lie, the weights come out packed as the second product needs them, and the softmax never sums across a
+// vector.
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include "base/integer.h"
+#include "cpu/copy.h"
+#include "cpu/kernels.h"
+#include "cpu/memory.h"
+#include "cpu/multiplier.h"
+#include "cpu/rows.h"
+
+namespace stoker::kernels {
+namespace {
+
+// The scores of this many keys stay in the first cache.
+constexpr Index key_block = 66;
+constexpr Index size = sizeof(float);
+
+class Attention {
+ public:
+  Attention(const Layout& result, std::span<const Layout> operands, float scale, bool causal)
+      : result_(result),
+        operands_(operands.begin(), operands.end()),
+        scale_(scale),
+        causal_(causal),
+        queries_(result.dims[2]),
+        keys_(operands[1].dims[2]),
+        key_depth_(operands[1].dims[3]),
+        value_depth_(result.dims[3]),
+        query_block_(multiplier_.lanes * multiplier_.panel_vectors) {}
+
+  Index thread_bytes() const { return (key_depth_ + value_depth_ + 2 * key_block + 2) * query_block_ * size; }
+
+  void operator()(const Call& call) const {
+    const Index blocks = ceil_div(queries_, query_block_);
+    const Index count = result_.dims[0] * result_.dims[1] * blocks;
+    parallel_for(
+        call.threads, count, result_.elements() * keys_ / 4, [&](Index begin, Index end, int thread) {
+          for (Index item = begin; item < end; ++item) {
+            attend(call, as<float>(call.memory_of(thread)), item / blocks, item % blocks * query_block_);
+          }
+        });
+  }
+
+ private:
+  Matrix head_of(std::byte* data, const Layout& layout, Index head) const {
+    const Index heads = result_.dims[1];
+    const Index group = head % heads / (heads / layout.dims[1]);
+    return {data + head / heads * layout.strides[0] + group * layout.strides[1], layout.strides[2],
+            layout.strides[3]};
+  }
+
+  static Matrix panel(float* data, Index width) {
+    return {reinterpret_cast<std::byte*>(data), width * size, size};
+  }
+
+  // c = a b, or c += a b. Both b and c are panels.
+  void multiply(float* c, Matrix a, const float* b, Index rows, Index depth, Index width,
+                bool accumulates) const {
+    std::array<const std::byte*, key_block> starts;  // NOLINT(*-member-init)
+    for (Index first = 0; first < rows; first += key_block) {
+      const Index count = std::min(key_block, rows - first);
+      for (Index row = 0; row < count; ++row) starts[row] = a.at(first + row, 0);
+      multiplier_.multiply({.a = starts.data(),
+                            .a_step = a.column_stride,
+                            .segments = 1,
+                            .depth = depth,
+                            .b = reinterpret_cast<const std::byte*>(b),
+                            .c = {panel(c, width).at(first, 0), width * size},
+                            .rows = count,
+                            .columns = width,
+                            .accumulates = accumulates});
+    }
+  }
+
+  static void set_bias(SoftmaxStep& step, Matrix bias, Index queries, float* memory) {
+    step.is_bias_uniform = bias.row_stride == 0 || queries == 1;
+    step.bias = {bias.data, bias.column_stride};
+    if (step.is_bias_uniform) return;
+    const Matrix transposed = panel(memory, step.width);
+    if (queries < step.width) std::fill_n(memory, step.keys * step.width, 0);
+    copy(transposed, bias.transposed(), step.keys, queries, size);
+    step.bias = {transposed.data, transposed.row_stride};
+  }
+
+  void attend(const Call& call, float* memory, Index head, Index first_query) const {
+    const auto operand = [&](int i) { return head_of(call.operands[i], operands_[i], head); };
+    const Index queries = std::min(query_block_, queries_ - first_query);
+    const Index width = round_up(queries, multiplier_.lanes);
+    const auto take = [&](Index rows) { return std::exchange(memory, memory + rows * width); };
+    SoftmaxStep step{.width = width,
+                     .scores = take(key_block),
+                     .scale = scale_,
+                     .horizon = keys_,
+                     .greatest = take(1),
+                     .total = take(1),
+                     .output = take(value_depth_),
+                     .depth = value_depth_};
+    float* q = take(key_depth_);
+    std::fill_n(step.greatest, width, -std::numeric_limits<float>::infinity());
+    std::fill_n(step.total, width, 0);
+    std::fill_n(step.output, value_depth_ * width, 0);
+    if (queries < width) std::fill_n(q, key_depth_ * width, 0);
+    copy(panel(q, width), operand(0).from(first_query, 0).transposed(), key_depth_, queries, size);
+
+    const Index seen = causal_ ? std::min(keys_, first_query + queries) : keys_;
+    for (Index key = 0; key < seen; key += key_block) {
+      step.keys = std::min(key_block, seen - key);
+      if (causal_) step.horizon = first_query - key;
+      if (operands_.size() > 3) set_bias(step, operand(3).from(first_query, key), queries, memory);
+      multiply(step.scores, operand(1).from(key, 0), q, step.keys, key_depth_, width, false);
+      routines_.advance_softmax(step);
+      multiply(step.output, operand(2).from(key, 0).transposed(), step.scores, value_depth_, step.keys, width,
+               true);
+    }
+    routines_.end_softmax(step);
+    copy(head_of(call.result, result_, head).from(first_query, 0), panel(step.output, width).transposed(),
+         queries, value_depth_, size);
+  }
+
+  Multiplier multiplier_ = vector_multiplier();
+  RowRoutines routines_ = row_routines();
+  Layout result_;
+  std::vector<Layout> operands_;
+  float scale_;
+  bool causal_;
+  Index queries_, keys_, key_depth_, value_depth_, query_block_;
+};
+
+}  // namespace
+
+Kernel make_attention(const Layout& result, std::span<const Layout> operands, float scale, bool causal) {
+  const Attention attention(result, operands, scale, causal);
+  return {.run = attention, .thread_bytes = attention.thread_bytes()};
+}
+
+}  // namespace stoker::kernels

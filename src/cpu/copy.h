@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+
+#include "cpu/layout.h"
+
+namespace stoker::kernels {
+
+/// Elements in rows and columns, with strides in bytes.
+struct Matrix {
+  std::byte* data;
+  Index row_stride, column_stride;
+
+  std::byte* at(Index row, Index column) const { return data + row * row_stride + column * column_stride; }
+  Matrix from(Index row, Index column) const { return {at(row, column), row_stride, column_stride}; }
+  Matrix transposed() const { return {data, column_stride, row_stride}; }
+};
+
+/// Copies between any strides, so it also fills and transposes.
+void copy(Matrix to, Matrix from, Index rows, Index columns, Index element_size);
+
+}  // namespace stoker::kernels

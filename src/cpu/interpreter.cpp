@@ -1,0 +1,202 @@
+#include "cpu/interpreter.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "cpu/memory.h"
+
+namespace stoker::kernels {
+namespace {
+
+using scalar::Instruction;
+using scalar::Opcode;
+using scalar::Program;
+
+constexpr Index stack_bytes = 24576;
+constexpr Index greatest_slot_bytes = 4096;
+// A block this narrow uses whole cache lines of a tensor that is read down its columns.
+constexpr Index transposing_columns = 32;
+
+bool is_transposed(const Layout& layout) {
+  const Index row_stride = std::abs(layout.strides[layout.rank() - 2]);
+  return row_stride != 0 && row_stride < std::abs(layout.strides.back());
+}
+
+// The x of an instruction that is x * sigmoid(x), or -1.
+int silu_operand(const Program& program, const Instruction& instruction) {
+  if (instruction.opcode != Opcode::mul || instruction.type != DataType::fp32) return -1;
+  for (const int side : {0, 1}) {
+    const Instruction* gate = program.instruction(instruction.slots[side]);
+    const int x = instruction.slots[1 - side];
+    if (gate != nullptr && gate->opcode == Opcode::sigmoid && gate->slots[0] == x) return x;
+  }
+  return -1;
+}
+
+}  // namespace
+
+struct Interpreter::State {
+  alignas(cache_line) std::array<std::byte, stack_bytes> stack;
+  /// The inputs and then the result, at the start of the plane in hand.
+  std::array<Matrix, Program::max_values + 1> matrices;
+  std::array<Tile, Program::max_values> tiles;
+  /// For an input with one row: where the copy in its slot came from.
+  std::array<const std::byte*, Program::max_values> copied_from;
+};
+
+Interpreter::Interpreter(const Program& program, std::vector<Layout> layouts)
+    : layouts_(std::move(layouts)),
+      values_(program.size()),
+      input_count_(program.first_literal()),
+      first_instruction_(program.first_instruction()) {
+  join_axes(layouts_, 2, 1);
+  Index widest = 1;
+  for (int i = 0; i < program.size(); ++i) {
+    values_[i].element_size = static_cast<Index>(size_of(program.type_of(i)));
+    if (const scalar::Literal* literal = program.literal(i)) values_[i].literal = literal->bits;
+    widest = std::max(widest, values_[i].element_size);
+  }
+  choose_operations(program);
+  const Index slots = std::max(assign_slots(), 1);
+  slot_bytes_ = std::min<Index>(greatest_slot_bytes, stack_bytes / slots / cache_line * cache_line);
+  block_elements_ = slot_bytes_ / widest;
+  block_columns_ = block_elements_;
+  if (std::ranges::any_of(layouts_, is_transposed)) {
+    const Index rows = layouts_[0].dims[layouts_[0].rank() - 2];
+    block_columns_ = std::min(block_elements_, std::max(transposing_columns, block_elements_ / rows));
+  }
+}
+
+// Keeps only what the result depends on, since fusing can leave instructions unused.
+void Interpreter::choose_operations(const Program& program) {
+  std::vector<bool> is_live(program.size());
+  is_live.back() = true;
+  for (int value = program.size() - 1; value >= first_instruction_; --value) {
+    if (!is_live[value]) continue;
+    const Instruction& instruction = *program.instruction(value);
+    Operation operation{.result = static_cast<std::uint8_t>(value)};
+    if (const int x = silu_operand(program, instruction); x >= 0) {
+      operation.loop = silu_loop();
+      operation.operands.fill(x);
+    } else {
+      const auto operands = instruction.operands();
+      operation.loop = find_loop(instruction.opcode, program.type_of(operands.back()), instruction.type);
+      operation.operands.fill(operands.front());
+      std::ranges::copy(operands, operation.operands.begin());
+    }
+    for (const int operand : operation.operands) is_live[operand] = true;
+    operations_.push_back(operation);
+  }
+  std::ranges::reverse(operations_);
+}
+
+int Interpreter::assign_slots() {
+  if (operations_.empty()) return 0;
+  std::vector<int> last_use(values_.size(), -1);
+  for (const Operation& operation : operations_) {
+    for (const int operand : operation.operands) last_use[operand] = operation.result;
+  }
+  int slots = 0;
+  for (int i = 0; i < first_instruction_; ++i) {
+    if (last_use[i] >= 0 && (i >= input_count_ || !layouts_[i].is_packed())) values_[i].slot = slots++;
+  }
+  std::vector<int> unused;
+  for (const Operation& operation : operations_) {
+    if (&operation == &operations_.back() && layouts_.back().is_packed()) break;
+    if (unused.empty()) unused.push_back(slots++);
+    values_[operation.result].slot = unused.back();
+    unused.pop_back();
+    for (const int operand : operation.operands) {
+      if (operand < first_instruction_ || last_use[operand] != operation.result) continue;
+      unused.push_back(values_[operand].slot);
+      last_use[operand] = -1;
+    }
+  }
+  return slots;
+}
+
+void Interpreter::run(std::byte* result, std::span<std::byte* const> inputs, Region region) const {
+  State state;  // NOLINT(*-member-init): clearing it would cost more than most runs.
+  for (int i = input_count_; i < first_instruction_; ++i) {
+    Value value = values_[i];
+    if (value.slot < 0) continue;
+    state.tiles[i] = {state.stack.data() + value.slot * slot_bytes_, 0};
+    copy({state.tiles[i].data, 0, value.element_size}, {reinterpret_cast<std::byte*>(&value.literal), 0, 0},
+         1, std::min(region.columns, block_columns_), value.element_size);
+  }
+  std::fill_n(state.copied_from.begin(), input_count_, nullptr);
+
+  const int row_axis = layouts_[0].rank() - 2;
+  const Index plane_rows = layouts_[0].dims[row_axis];
+  for (Index row = region.row, end = row + region.rows; row < end;) {
+    for (int i = 0; i <= input_count_; ++i) {
+      const Layout& layout = layouts_[i];
+      std::byte* start = (i < input_count_ ? inputs[i] : result) + offset_of(layout, row_axis + 1, row);
+      state.matrices[i] =
+          Matrix{start, layout.strides[row_axis], layout.strides.back()}.from(0, region.column);
+    }
+    const Index rows = std::min(end - row, row_axis == 0 ? plane_rows : plane_rows - row % plane_rows);
+    run_plane(state, rows, region.columns);
+    row += rows;
+  }
+}
+
+void Interpreter::run_plane(State& state, Index rows, Index columns) const {
+  const bool is_plain_copy = operations_.empty() && block_columns_ == block_elements_ && columns >= 8;
+  const Index block_columns = is_plain_copy ? columns : std::min(columns, block_columns_);
+  const Index block_rows = is_plain_copy ? rows : block_elements_ / block_columns;
+  for (Index row = 0; row < rows; row += block_rows) {
+    for (Index column = 0; column < columns; column += block_columns) {
+      run_block(state,
+                {row, std::min(block_rows, rows - row), column, std::min(block_columns, columns - column)});
+    }
+  }
+}
+
+void Interpreter::load_inputs(State& state, Region block) const {
+  for (int i = 0; i < input_count_; ++i) {
+    const Value& value = values_[i];
+    const Matrix from = state.matrices[i].from(block.row, block.column);
+    if (value.slot < 0) {
+      state.tiles[i] = {from.data, from.row_stride};
+      continue;
+    }
+    const bool is_one_row = from.row_stride == 0;
+    if (is_one_row && state.copied_from[i] == from.data && from.column_stride == 0) continue;
+    const Tile tile{state.stack.data() + value.slot * slot_bytes_,
+                    is_one_row ? 0 : block.columns * value.element_size};
+    copy({tile.data, tile.stride, value.element_size}, from, is_one_row ? 1 : block.rows, block.columns,
+         value.element_size);
+    state.tiles[i] = tile;
+    state.copied_from[i] = from.data;
+  }
+}
+
+void Interpreter::run_block(State& state, Region block) const {
+  const Matrix result = state.matrices[input_count_].from(block.row, block.column);
+  Value last = values_.back();
+  if (operations_.empty()) {
+    const Matrix from = input_count_ == first_instruction_
+                            ? state.matrices[input_count_ - 1].from(block.row, block.column)
+                            : Matrix{reinterpret_cast<std::byte*>(&last.literal), 0, 0};
+    return copy(result, from, block.rows, block.columns, last.element_size);
+  }
+
+  load_inputs(state, block);
+  for (const Operation& operation : operations_) {
+    const Value& value = values_[operation.result];
+    const auto& [a, b, c] = operation.operands;
+    const std::array operands{state.tiles[a], state.tiles[b], state.tiles[c]};
+    Tile& tile = state.tiles[operation.result];
+    tile = value.slot < 0
+               ? Tile{result.data, result.row_stride}
+               : Tile{state.stack.data() + value.slot * slot_bytes_, block.columns * value.element_size};
+    operation.loop(tile, operands.data(), block.rows, block.columns);
+  }
+  if (last.slot >= 0) {
+    const Tile tile = state.tiles[values_.size() - 1];
+    copy(result, {tile.data, tile.stride, last.element_size}, block.rows, block.columns, last.element_size);
+  }
+}
+
+}  // namespace stoker::kernels

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "cpu/copy.h"
+#include "cpu/layout.h"
+#include "cpu/loops.h"
+#include "scalar/program.h"
+
+namespace stoker::kernels {
+
+/// A range of rows and one of columns. A column is a position on the last axis, and a row one on all the
+/// others.
+struct Region {
+  Index row, rows, column, columns;
+};
+
+/// Runs a scalar program over tensors, in blocks that fit the first cache, with one loop for each
+/// instruction.
+class Interpreter {
+ public:
+  /// `layouts` are the program's inputs and then its result, all of equal dimensions and of rank 1 or more.
+  Interpreter(const scalar::Program& program, std::vector<Layout> layouts);
+
+  /// The result may be one of the inputs, if it has that input's layout.
+  void run(std::byte* result, std::span<std::byte* const> inputs, Region region) const;
+
+ private:
+  /// Where a value of the program is kept.
+  struct Value {
+    Index element_size = 0;
+    /// Its block of the stack, or -1 if it needs none.
+    int slot = -1;
+    std::uint64_t literal = 0;
+  };
+
+  struct Operation {
+    Loop loop;
+    std::uint8_t result;
+    std::array<std::uint8_t, 3> operands;
+  };
+
+  struct State;
+
+  void choose_operations(const scalar::Program& program);
+  int assign_slots();
+  void run_plane(State& state, Index rows, Index columns) const;
+  void load_inputs(State& state, Region block) const;
+  void run_block(State& state, Region block) const;
+
+  std::vector<Layout> layouts_;
+  std::vector<Value> values_;
+  std::vector<Operation> operations_;
+  int input_count_, first_instruction_;
+  Index slot_bytes_, block_elements_, block_columns_;
+};
+
+}  // namespace stoker::kernels

@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/integer.h"
+#include "cpu/interpreter.h"
+#include "cpu/kernels.h"
+
+namespace stoker::kernels {
+namespace {
+
+// Shorter rows would leave most of a vector's lanes idle.
+constexpr Index least_columns = 8;
+// Threads share out the columns, in pieces of this size, where there are too few rows.
+constexpr Index column_piece = 256;
+
+void move_axis(std::span<Layout> layouts, int from, int to) {
+  for (Layout& layout : layouts) {
+    for (Indices* values : {&layout.dims, &layout.strides}) {
+      const Index moved = (*values)[from];
+      values->erase(values->begin() + from);
+      values->insert(values->begin() + to, moved);
+    }
+  }
+}
+
+// Makes the rows of a block run along the axis on which a transposed input is packed.
+void face_transposed_input(std::span<Layout> layouts) {
+  const auto input = std::ranges::find_if(
+      layouts, [](const Layout& layout) { return std::abs(layout.strides.back()) > layout.element_size(); });
+  if (input == layouts.end()) return;
+  const auto packed = std::ranges::find(input->strides, input->element_size());
+  if (packed != input->strides.end()) {
+    move_axis(layouts, static_cast<int>(packed - input->strides.begin()), input->rank() - 2);
+  }
+}
+
+void arrange_axes(std::span<Layout> layouts) {
+  join_axes(layouts, 2);
+  face_transposed_input(layouts);
+  const Indices& dims = layouts[0].dims;
+  const int last = layouts[0].rank() - 1;
+  if (dims[last] >= least_columns) return;
+  const auto longest = std::max_element(dims.begin(), dims.end() - 1);
+  if (dims[last - 1] >= 4 * least_columns) {
+    move_axis(layouts, last - 1, last);
+  } else if (*longest >= 4 * least_columns) {
+    move_axis(layouts, static_cast<int>(longest - dims.begin()), last);
+  }
+}
+
+}  // namespace
+
+Kernel make_map(const Layout& result, const Function& function) {
+  std::vector<Layout> layouts = function.inputs;
+  layouts.push_back(result);
+  arrange_axes(layouts);
+  const Index columns = layouts[0].dims.back();
+  const Index rows = result.elements() / columns;
+  const Index work = result.elements() * std::max<Index>(std::ssize(function.program.instructions), 1);
+
+  return {[=, interpreter = Interpreter(function.program, std::move(layouts))](const Call& call) {
+    const Index pieces = ceil_div(columns, column_piece);
+    if (rows >= std::min<Index>(pieces, 16 * Index{call.threads})) {
+      return parallel_for(call.threads, rows, work, [&](Index begin, Index end, int) {
+        interpreter.run(call.result, call.arguments, {begin, end - begin, 0, columns});
+      });
+    }
+    parallel_for(call.threads, pieces, work, [&](Index begin, Index end, int) {
+      const Index column = begin * column_piece;
+      interpreter.run(call.result, call.arguments,
+                      {0, rows, column, std::min(end * column_piece, columns) - column});
+    });
+  }};
+}
+
+}  // namespace stoker::kernels

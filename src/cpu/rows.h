@@ -1,0 +1,40 @@
+#pragma once
+
+#include "cpu/layout.h"
+#include "cpu/loops.h"
+
+namespace stoker::kernels {
+
+/// One step of a softmax that runs down the columns of scores, a block of keys at a time. Each column is a
+/// query. All the arrays have rows of `width` elements, a whole number of vectors.
+struct SoftmaxStep {
+  Index width;
+  /// [keys, width]. They become the weights of these keys, not yet divided by `total`.
+  float* scores;
+  Index keys;
+  float scale;
+  /// A row for each key, or just one element if `is_bias_uniform`. Its data may be null.
+  Tile bias;
+  bool is_bias_uniform;
+  /// Column i sees the keys up to `horizon + i`.
+  Index horizon;
+  /// [width], over the keys so far.
+  float* greatest;
+  float* total;
+  /// [depth, width]. The weighted sum of the values so far, which is rescaled to suit the new weights.
+  float* output;
+  Index depth;
+};
+
+/// Vector routines for fp32 that look at whole rows or columns.
+struct RowRoutines {
+  void (*softmax)(Tile result, Tile x, Index rows, Index columns);
+  void (*normalize)(Tile result, Tile x, Index rows, Index columns, float epsilon, bool center);
+  void (*advance_softmax)(const SoftmaxStep&);
+  /// Divides the output by the total, or leaves zeros where no key had any weight.
+  void (*end_softmax)(const SoftmaxStep&);
+};
+
+RowRoutines row_routines();
+
+}  // namespace stoker::kernels

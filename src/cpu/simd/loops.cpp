@@ -1,0 +1,220 @@
+// The opcodes that networks spend their time in, as vector loops.
+
+#include "cpu/loops.h"
+
+#include "cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/simd/loops.cpp"
+#include <hwy/foreach_target.h>
+// The headers below are read again for each instruction set.
+#include <hwy/contrib/math/math-inl.h>
+
+#include "cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace stoker::kernels::HWY_NAMESPACE {
+namespace {
+
+using scalar::Opcode;
+
+constexpr float log2e = std::numbers::log2e_v<float>;
+
+HWY_INLINE Vector negative(Vector x) { return hn::Neg(x); }
+HWY_INLINE Vector absolute(Vector x) { return hn::Abs(x); }
+HWY_INLINE Vector square_root(Vector x) { return hn::Sqrt(x); }
+HWY_INLINE Vector sum(Vector a, Vector b) { return a + b; }
+HWY_INLINE Vector difference(Vector a, Vector b) { return a - b; }
+HWY_INLINE Vector product(Vector a, Vector b) { return a * b; }
+HWY_INLINE Vector quotient(Vector a, Vector b) { return a / b; }
+HWY_INLINE Vector keep_nan(Vector x, Vector otherwise) { return hn::IfThenElse(hn::IsNaN(x), x, otherwise); }
+HWY_INLINE Vector least(Vector a, Vector b) { return keep_nan(b, at_most(a, b)); }
+HWY_INLINE Vector greatest(Vector a, Vector b) { return keep_nan(b, at_least(a, b)); }
+
+// Highway's functions hold within stated domains only, and not for NaN.
+
+HWY_INLINE Vector exponential(Vector x) {
+  return keep_nan(x, hn::Exp(floats, hn::Clamp(x, splat(-110), splat(100))));
+}
+
+HWY_INLINE Vector logarithm(Vector x) {
+  const Vector outside = hn::IfThenElse(x == splat(0), splat(-infinity), hn::NaN(floats));
+  const Vector inside = hn::IfThenElse(x == splat(infinity), x, hn::Log(floats, x));
+  return hn::IfThenElse(x > splat(0), inside, outside);
+}
+
+HWY_INLINE Vector hyperbolic_tangent(Vector x) { return keep_nan(x, hn::Tanh(floats, x)); }
+
+HWY_INLINE Vector sigmoid(Vector x) {
+  const Vector small = exp2_normal(hn::Abs(x) * splat(-log2e));
+  return hn::IfThenElse(x < splat(0), small, splat(1)) / (splat(1) + small);
+}
+
+HWY_INLINE Vector silu(Vector x) { return x * sigmoid(x); }
+
+HWY_INLINE Vector gelu_tanh(Vector x) {
+  return x * sigmoid(x * hn::MulAdd(x * x, splat(gelu_tanh_scale * gelu_tanh_cubic), splat(gelu_tanh_scale)));
+}
+
+// The polynomials below are minimax fits.
+
+HWY_INLINE Vector error_function(Vector x) {
+  const Vector size = at_most(hn::Abs(x), splat(4.2F));
+  const Vector near = x * polynomial(x * x, 7.88916441e-05F, -0.00080208556F, 0.00518953707F, -0.0268544462F,
+                                     0.112836003F, -0.37612626F, 1.12837911F);
+  const Vector log2_erfc = polynomial(size, 0.000210563958F, -0.00368113862F, 0.0292313788F, -0.144038722F,
+                                      -0.926018715F, -1.62285113F, -0.00126896368F);
+  return hn::IfThenElse(size < splat(1), near, hn::CopySign(splat(1) - exp2_normal(log2_erfc), x));
+}
+
+HWY_INLINE Vector gelu(Vector x) {
+  const Vector size = at_most(hn::Abs(x), splat(16));
+  // The normal distribution's mass beyond `size`.
+  const Vector log2_tail =
+      polynomial(size, -1.3947697e-06F, 2.27569471e-05F, -0.000110713416F, -0.000309315568F, 0.0072735399F,
+                 -0.0526297316F, -0.459168226F, -1.15110958F, -0.99999994F);
+  return hn::NegMulAdd(size, exp2_normal(log2_tail), at_least(x, splat(0)));
+}
+
+template <Vector (*function)(Vector)>
+HWY_FLATTEN void unary(Tile result, const Tile* operands, Index rows, Index columns) {
+  const Tile x = operands[0];
+  for (Index row = 0; row < rows; ++row) {
+    for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
+      store(function(load(x.row<float>(row) + i, count)), result.row<float>(row) + i, count);
+    });
+  }
+}
+
+template <Vector (*function)(Vector, Vector)>
+HWY_FLATTEN void binary(Tile result, const Tile* operands, Index rows, Index columns) {
+  const Tile a = operands[0];
+  const Tile b = operands[1];
+  for (Index row = 0; row < rows; ++row) {
+    for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
+      store(function(load(a.row<float>(row) + i, count), load(b.row<float>(row) + i, count)),
+            result.row<float>(row) + i, count);
+    });
+  }
+}
+
+// Highway's own conversions to the half types do not round to nearest on every instruction set.
+
+using Words = hn::Vec<decltype(words)>;
+using Ints = hn::Vec<decltype(ints)>;
+
+HWY_INLINE Words word(std::uint32_t value) { return hn::Set(words, value); }
+
+HWY_INLINE Vector from_integer(Words bits) { return hn::ConvertTo(floats, hn::BitCast(ints, bits)); }
+HWY_INLINE Vector from_bf16(Words bits) { return hn::BitCast(floats, hn::ShiftLeft<16>(bits)); }
+
+HWY_INLINE Vector from_fp16(Words bits) {
+  const Words shifted = hn::ShiftLeft<13>(bits & word(0x7FFF));
+  const Words exponent = bits & word(0x7C00);
+  const Words rebias = hn::IfThenElse(exponent == word(0x7C00), word(224U << 23), word(112U << 23));
+  const Vector subnormal = from_integer(bits & word(0x3FF)) * splat(0x1p-24F);
+  const Words size = hn::IfThenElse(exponent == word(0), hn::BitCast(words, subnormal), shifted + rebias);
+  return hn::BitCast(floats, size | hn::ShiftLeft<16>(bits & word(0x8000)));
+}
+
+template <int dropped>
+HWY_INLINE Words round_to_even(Words bits) {
+  return hn::ShiftRight<dropped>(bits + word((1U << (dropped - 1)) - 1) +
+                                 (hn::ShiftRight<dropped>(bits) & word(1)));
+}
+
+HWY_INLINE Words to_bf16(Vector x) {
+  const Words bits = hn::BitCast(words, x);
+  return hn::IfThenElse(hn::RebindMask(words, hn::IsNaN(x)), hn::ShiftRight<16>(bits) | word(0x40),
+                        round_to_even<16>(bits));
+}
+
+HWY_INLINE Words to_fp16(Vector x) {
+  const Vector size = at_most(hn::Abs(x), splat(65536));
+  const Words subnormal = hn::BitCast(words, size + splat(0.5F)) & word(0x7FF);
+  const Words normal = round_to_even<13>(hn::BitCast(words, size) - word(112U << 23));
+  const Words number = hn::IfThenElse(hn::RebindMask(words, size < splat(0x1p-14F)), subnormal, normal);
+  const Words sign = hn::ShiftRight<16>(hn::BitCast(words, x)) & word(0x8000);
+  return sign | hn::IfThenElse(hn::RebindMask(words, hn::IsNaN(x)), word(0x7E00), number);
+}
+
+template <class Bits, Vector (*convert)(Words)>
+HWY_FLATTEN void widen(Tile result, const Tile* operands, Index rows, Index columns) {
+  const Tile x = operands[0];
+  for (Index row = 0; row < rows; ++row) {
+    for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
+      const auto bits = load(hn::Rebind<Bits, Floats>(), x.row<Bits>(row) + i, count);
+      store(convert(hn::PromoteTo(words, bits)), result.row<float>(row) + i, count);
+    });
+  }
+}
+
+template <Words (*convert)(Vector)>
+HWY_FLATTEN void narrow(Tile result, const Tile* operands, Index rows, Index columns) {
+  constexpr hn::Rebind<std::uint16_t, Floats> halves;
+  const Tile x = operands[0];
+  for (Index row = 0; row < rows; ++row) {
+    for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
+      const Ints bits = hn::BitCast(ints, convert(load(x.row<float>(row) + i, count)));
+      store(halves, hn::DemoteTo(halves, bits), result.row<std::uint16_t>(row) + i, count);
+    });
+  }
+}
+
+Loop cast_loop(DataType from, DataType to) {
+  if (from == DataType::fp32 && to == DataType::fp16) return narrow<to_fp16>;
+  if (from == DataType::fp32 && to == DataType::bf16) return narrow<to_bf16>;
+  if (to != DataType::fp32) return nullptr;
+  switch (from) {
+    case DataType::fp16: return widen<std::uint16_t, from_fp16>;
+    case DataType::bf16: return widen<std::uint16_t, from_bf16>;
+    case DataType::uint8: return widen<std::uint8_t, from_integer>;
+    default: return nullptr;
+  }
+}
+
+}  // namespace
+
+Loop find_vector_loop(Opcode opcode, DataType operand, DataType result) {
+  if (opcode == Opcode::cast) return cast_loop(operand, result);
+  if (operand != DataType::fp32) return nullptr;
+  switch (opcode) {
+    case Opcode::neg: return unary<negative>;
+    case Opcode::abs: return unary<absolute>;
+    case Opcode::sqrt: return unary<square_root>;
+    case Opcode::exp: return unary<exponential>;
+    case Opcode::log: return unary<logarithm>;
+    case Opcode::tanh: return unary<hyperbolic_tangent>;
+    case Opcode::erf: return unary<error_function>;
+    case Opcode::sigmoid: return unary<sigmoid>;
+    case Opcode::gelu: return unary<gelu>;
+    case Opcode::gelu_tanh: return unary<gelu_tanh>;
+    case Opcode::add: return binary<sum>;
+    case Opcode::sub: return binary<difference>;
+    case Opcode::mul: return binary<product>;
+    case Opcode::div: return binary<quotient>;
+    case Opcode::min: return binary<least>;
+    case Opcode::max: return binary<greatest>;
+    default: return nullptr;
+  }
+}
+
+Loop silu_loop() { return unary<silu>; }
+
+}  // namespace stoker::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stoker::kernels {
+
+HWY_EXPORT(find_vector_loop);
+HWY_EXPORT(silu_loop);
+
+Loop find_vector_loop(scalar::Opcode opcode, DataType operand, DataType result) {
+  return HWY_DYNAMIC_DISPATCH(find_vector_loop)(opcode, operand, result);
+}
+
+Loop silu_loop() { return HWY_DYNAMIC_DISPATCH(silu_loop)(); }
+
+}  // namespace stoker::kernels
+#endif

@@ -1,0 +1,144 @@
+#include "cpu/rows.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/simd/rows.cpp"
+#include <hwy/foreach_target.h>
+// The header below is read again for each instruction set.
+#include "cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace stoker::kernels::HWY_NAMESPACE {
+namespace {
+
+// Sums `term(start, count)` over a row. Short stretches are summed in fp32, and those sums in fp64.
+template <class Term>
+HWY_INLINE double sum_over(Index size, const Term& term) {
+  constexpr Index stretch = 128 * lanes;
+  double total = 0;
+  for (Index i = 0; i < size;) {
+    const Index end = std::min(i + stretch, size);
+    Vector even = splat(0);
+    Vector odd = splat(0);
+    for (; i + 2 * lanes <= end; i += 2 * lanes) {
+      even += term(i, lanes);
+      odd += term(i + lanes, lanes);
+    }
+    for (; i < end; i += lanes) even += hn::IfThenElseZero(hn::FirstN(floats, end - i), term(i, end - i));
+    total += hn::GetLane(hn::SumOfLanes(floats, even + odd));
+  }
+  return total;
+}
+
+HWY_FLATTEN void softmax(Tile result, Tile x, Index rows, Index columns) {
+  for (Index row = 0; row < rows; ++row) {
+    const float* from = x.row<float>(row);
+    float* to = result.row<float>(row);
+    Vector greatest = splat(-infinity);
+    for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
+      greatest = hn::Max(greatest,
+                         hn::IfThenElse(hn::FirstN(floats, count), load(from + i, count), splat(-infinity)));
+    });
+    greatest = hn::MaxOfLanes(floats, greatest);
+    const double total = sum_over(columns, [&](Index i, Index count) HWY_ATTR {
+      const Vector weight = exp_of_negative(load(from + i, count) - greatest);
+      store(weight, to + i, count);
+      return weight;
+    });
+    const Vector scale = splat(static_cast<float>(1 / total));
+    for_each_vector(
+        columns, [&](Index i, Index count) HWY_ATTR { store(load(to + i, count) * scale, to + i, count); });
+  }
+}
+
+HWY_FLATTEN void normalize(Tile result, Tile x, Index rows, Index columns, float epsilon, bool center) {
+  const auto size = static_cast<double>(columns);
+  for (Index row = 0; row < rows; ++row) {
+    const float* from = x.row<float>(row);
+    const auto element = [&](Index i, Index count) HWY_ATTR { return load(from + i, count); };
+    const Vector mean = splat(center ? static_cast<float>(sum_over(columns, element) / size) : 0);
+    const double squares = sum_over(columns, [&](Index i, Index count) HWY_ATTR {
+      const Vector deviation = element(i, count) - mean;
+      return deviation * deviation;
+    });
+    const Vector scale = splat(1 / std::sqrt(static_cast<float>(squares / size) + epsilon));
+    for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
+      store((element(i, count) - mean) * scale, result.row<float>(row) + i, count);
+    });
+  }
+}
+
+// Scales, biases and masks one vector of columns, and gives the greatest score of each.
+HWY_INLINE Vector complete_scores(const SoftmaxStep& step, Index column) {
+  Vector greatest = splat(-infinity);
+  for (Index key = 0; key < step.keys; ++key) {
+    float* at = step.scores + key * step.width + column;
+    Vector score = load(at) * splat(step.scale);
+    if (step.bias.data != nullptr) {
+      const float* bias = step.bias.row<float>(key);
+      score += step.is_bias_uniform ? splat(*bias) : load(bias + column);
+    }
+    if (const Index hidden = key - step.horizon - column; hidden > 0) {
+      score = hn::IfThenElse(hn::FirstN(floats, std::min(hidden, lanes)), splat(-infinity), score);
+    }
+    store(score, at);
+    greatest = hn::Max(greatest, score);
+  }
+  return greatest;
+}
+
+HWY_FLATTEN void advance_softmax(const SoftmaxStep& shared) {
+  // A copy cannot be changed by the stores below, so it stays in registers.
+  const SoftmaxStep step = shared;
+  for (Index column = 0; column < step.width; column += lanes) {
+    const Vector before = load(step.greatest + column);
+    const Vector greatest = hn::Max(before, complete_scores(step, column));
+    const Vector shift = hn::IfThenZeroElse(greatest == splat(-infinity), greatest);
+    Vector total = splat(0);
+    for (Index key = 0; key < step.keys; ++key) {
+      float* at = step.scores + key * step.width + column;
+      const Vector weight = exp_of_negative(load(at) - shift);
+      store(weight, at);
+      total += weight;
+    }
+    const Vector decay = exp_of_negative(before - shift);
+    for (Index row = 0; row < step.depth; ++row) {
+      float* at = step.output + row * step.width + column;
+      store(load(at) * decay, at);
+    }
+    store(hn::MulAdd(load(step.total + column), decay, total), step.total + column);
+    store(greatest, step.greatest + column);
+  }
+}
+
+void end_softmax(const SoftmaxStep& step) {
+  for (Index column = 0; column < step.width; column += lanes) {
+    const Vector total = load(step.total + column);
+    const Vector scale = hn::IfThenZeroElse(total == splat(0), splat(1) / total);
+    for (Index row = 0; row < step.depth; ++row) {
+      float* at = step.output + row * step.width + column;
+      store(load(at) * scale, at);
+    }
+  }
+}
+
+}  // namespace
+
+RowRoutines row_routines() { return {softmax, normalize, advance_softmax, end_softmax}; }
+
+}  // namespace stoker::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stoker::kernels {
+
+HWY_EXPORT(row_routines);
+
+RowRoutines row_routines() { return HWY_DYNAMIC_DISPATCH(row_routines)(); }
+
+}  // namespace stoker::kernels
+#endif

@@ -1,0 +1,99 @@
+// Vectors of fp32 and functions of them. Highway includes this once for each instruction set.
+
+#if defined(STOKER_CPU_SIMD_VECTOR_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef STOKER_CPU_SIMD_VECTOR_INL_H
+#undef STOKER_CPU_SIMD_VECTOR_INL_H
+#else
+#define STOKER_CPU_SIMD_VECTOR_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstring>
+#include <limits>
+#include <numbers>
+
+#include "cpu/layout.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace stoker::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+inline constexpr Floats floats;
+inline constexpr hn::RebindToSigned<Floats> ints;
+inline constexpr hn::RebindToUnsigned<Floats> words;
+inline constexpr Index lanes = hn::MaxLanes(floats);
+inline constexpr float infinity = std::numeric_limits<float>::infinity();
+
+HWY_INLINE Vector splat(float value) { return hn::Set(floats, value); }
+
+/// Touches only the first `count` elements, of which there is at least one. Other lanes are zero.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> load(Tag tag, const hn::TFromD<Tag>* from, Index count) {
+  if (count >= lanes) return hn::LoadU(tag, from);
+#if HWY_MEM_OPS_MIGHT_FAULT
+  hn::TFromD<Tag> padded[lanes] = {};
+  for (Index i = 0; i < lanes; ++i) padded[i] = i < count ? from[i] : 0;
+  return hn::LoadU(tag, padded);
+#else
+  return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
+#endif
+}
+
+template <class Tag>
+HWY_INLINE void store(Tag tag, hn::Vec<Tag> value, hn::TFromD<Tag>* to, Index count) {
+  if (count >= lanes) return hn::StoreU(value, tag, to);
+#if HWY_MEM_OPS_MIGHT_FAULT
+  hn::TFromD<Tag> padded[lanes];
+  hn::StoreU(value, tag, padded);
+  std::memcpy(to, padded, count * sizeof *to);
+#else
+  hn::BlendedStore(value, hn::FirstN(tag, count), tag, to);
+#endif
+}
+
+HWY_INLINE Vector load(const float* from, Index count = lanes) { return load(floats, from, count); }
+HWY_INLINE void store(Vector value, float* to, Index count = lanes) { store(floats, value, to, count); }
+
+/// Calls `body(start, count)` for each vector of a row.
+template <class Body>
+HWY_INLINE void for_each_vector(Index size, const Body& body) {
+  Index start = 0;
+  for (; start + lanes <= size; start += lanes) body(start, lanes);
+  if (start < size) body(start, size - start);
+}
+
+/// Both keep a NaN in `x`.
+HWY_INLINE Vector at_least(Vector x, Vector low) { return hn::IfThenElse(x < low, low, x); }
+HWY_INLINE Vector at_most(Vector x, Vector high) { return hn::IfThenElse(x > high, high, x); }
+
+/// The coefficients start with that of the highest power.
+template <class... Rest>
+HWY_INLINE Vector polynomial(Vector x, float first, Rest... rest) {
+  Vector sum = splat(first);
+  ((sum = hn::MulAdd(sum, x, splat(rest))), ...);
+  return sum;
+}
+
+/// 2 to the power of an `x` that is at most 127. Results too small to be normal are zero.
+HWY_INLINE Vector exp2_normal(Vector x) {
+  // Adding this leaves the nearest integer, biased as an exponent is, in the lowest bits.
+  const Vector rounder = splat(0x1.8p23F + 127);
+  x = at_least(x, splat(-127));
+  const Vector biased = x + rounder;
+  const Vector fraction = x - (biased - rounder);
+  const Vector scale = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(words, biased)));
+  return scale * polynomial(fraction, 0.00132647273F, 0.00967151299F, 0.0555073358F, 0.240222424F,
+                            0.693147004F, 1.0F);
+}
+
+/// For an `x` that is not positive. Its error is small beside 1, which suits a softmax.
+HWY_INLINE Vector exp_of_negative(Vector x) { return exp2_normal(x * splat(std::numbers::log2e_v<float>)); }
+
+}  // namespace stoker::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
