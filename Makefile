@@ -5,7 +5,7 @@ CUDA_HOME ?= /usr/local/cuda
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv flatbuffers-compiler libflatbuffers-dev \
-  libcli11-dev libdnnl-dev libfmt-dev libhwy-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev
+  libcli11-dev libdlpack-dev libdnnl-dev libfmt-dev libhwy-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev
 LINT_PACKAGES := clang-format-19 clang-tidy-19 libomp-19-dev
 

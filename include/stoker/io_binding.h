@@ -11,8 +11,8 @@ namespace stoker {
 
 /// Named inputs and outputs, bound once and run many times. It keeps its context and its tensors alive.
 ///
-/// A tensor may be on the host or on the engine's device. One on the other side, or a host tensor with
-/// strides, is copied at each run. Strides on a GPU are refused. Binding a name again replaces its tensor.
+/// A tensor may be on any device. One that is not on the engine's, or has strides, is copied at each run.
+/// Strides on a GPU are refused. Binding a name again replaces its tensor.
 class STOKER_API IoBinding {
  public:
   explicit IoBinding(Context& context);
@@ -30,8 +30,8 @@ class STOKER_API IoBinding {
   void clear_inputs();
   void clear_outputs();
 
-  /// Queues a run on `stream`. A copy from or to host memory that is not pinned may wait. A run that copies
-  /// or allocates a tensor cannot be captured in a CUDA graph.
+  /// Queues a run on `stream`. A copy from or to memory that is not pinned may wait. The run can be captured
+  /// in a CUDA graph only where every input and output is a tensor on the engine's device.
   void run_async(Stream stream = nullptr);
   /// The same, and then waits for `stream` and calls `Context::check`.
   void run(Stream stream = nullptr);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -26,6 +27,8 @@ struct ParseOptions {
   /// The model's tensors to take as inputs and outputs, by name and in this order. The default is its own.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  /// As in `BuildOptions`, for a model that cannot be read without them.
+  std::map<std::string, ShapeRange> shapes;
 };
 
 /// How a convolution's or a pool's window moves, with one number for each spatial axis.

@@ -42,6 +42,8 @@ class STOKER_API Reader {
   /// Reads to host or device memory, and gives the count, which is short only at the end. A copy to a
   /// device follows the work on `stream`, and is finished when this returns.
   std::size_t read(void* to, std::size_t bytes, Stream stream = nullptr);
+  /// The same, for host memory alone.
+  std::size_t read(std::span<std::byte> to);
 
  protected:
   /// Marks the reader open, at its start.
@@ -51,8 +53,6 @@ class STOKER_API Reader {
   }
 
  private:
-  friend class ReaderCursor;
-
   bool is_open_ = true;
   std::uint64_t position_ = 0;
 };

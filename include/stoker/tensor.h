@@ -88,6 +88,8 @@ class STOKER_API Tensor {
   }
 
  private:
+  Tensor(const void* data, DataType type, Shape shape, Device device, Shape strides,
+         std::shared_ptr<const void> owner);
   void require_type(DataType type) const;
 
   DataType type_ = DataType::fp32;

@@ -36,7 +36,8 @@ int current_device();
 /// Makes a context current until the end of the scope.
 class ContextScope {
  public:
-  explicit ContextScope(const Context& context);
+  /// Never throws, so that destructors can use it. After a failure, the calls in the scope fail.
+  explicit ContextScope(const Context& context) noexcept;
   ~ContextScope();
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;

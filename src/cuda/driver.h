@@ -7,53 +7,55 @@
 // The namespace is `gpu` because `stoker::cuda` is the function that names a device.
 namespace stoker::gpu {
 
-#define STOKER_DRIVER_FUNCTIONS(X)    \
-  X(cuCtxGetCurrent)                  \
-  X(cuCtxGetDevice)                   \
-  X(cuCtxPopCurrent)                  \
-  X(cuCtxPushCurrent)                 \
-  X(cuDeviceGet)                      \
-  X(cuDeviceGetAttribute)             \
-  X(cuDeviceGetCount)                 \
-  X(cuDeviceGetName)                  \
-  X(cuDevicePrimaryCtxRelease)        \
-  X(cuDevicePrimaryCtxRetain)         \
-  X(cuEventCreate)                    \
-  X(cuEventDestroy)                   \
-  X(cuEventElapsedTime)               \
-  X(cuEventQuery)                     \
-  X(cuEventRecord)                    \
-  X(cuEventSynchronize)               \
-  X(cuFuncSetAttribute)               \
-  X(cuGetErrorString)                 \
-  X(cuGraphAddDependencies)           \
-  X(cuGraphAddKernelNode)             \
-  X(cuGraphCreate)                    \
-  X(cuGraphDestroy)                   \
-  X(cuGraphExecDestroy)               \
-  X(cuGraphExecKernelNodeSetParams)   \
-  X(cuGraphInstantiateWithFlags)      \
-  X(cuGraphKernelNodeSetAttribute)    \
-  X(cuGraphLaunch)                    \
-  X(cuInit)                           \
-  X(cuLaunchKernelEx)                 \
-  X(cuMemAlloc)                       \
-  X(cuMemFree)                        \
-  X(cuMemFreeHost)                    \
-  X(cuMemHostAlloc)                   \
-  X(cuMemcpyAsync)                    \
-  X(cuMemsetD32Async)                 \
-  X(cuModuleGetFunction)              \
-  X(cuModuleLoadData)                 \
-  X(cuModuleUnload)                   \
-  X(cuOccupancyMaxActiveClusters)     \
-  X(cuPointerGetAttributes)           \
-  X(cuStreamCreate)                   \
-  X(cuStreamDestroy)                  \
-  X(cuStreamIsCapturing)              \
-  X(cuStreamSynchronize)              \
-  X(cuStreamWaitEvent)                \
-  X(cuTensorMapEncodeIm2col)          \
+#define STOKER_DRIVER_FUNCTIONS(X)  \
+  X(cuCtxGetCurrent)                \
+  X(cuCtxGetDevice)                 \
+  X(cuCtxPopCurrent)                \
+  X(cuCtxPushCurrent)               \
+  X(cuDeviceGet)                    \
+  X(cuDeviceGetAttribute)           \
+  X(cuDeviceGetCount)               \
+  X(cuDeviceGetName)                \
+  X(cuDevicePrimaryCtxRelease)      \
+  X(cuDevicePrimaryCtxRetain)       \
+  X(cuEventCreate)                  \
+  X(cuEventDestroy)                 \
+  X(cuEventElapsedTime)             \
+  X(cuEventQuery)                   \
+  X(cuEventRecord)                  \
+  X(cuEventSynchronize)             \
+  X(cuFuncSetAttribute)             \
+  X(cuGetErrorString)               \
+  X(cuGraphAddDependencies)         \
+  X(cuGraphAddKernelNode)           \
+  X(cuGraphCreate)                  \
+  X(cuGraphDestroy)                 \
+  X(cuGraphExecDestroy)             \
+  X(cuGraphExecKernelNodeSetParams) \
+  X(cuGraphInstantiateWithFlags)    \
+  X(cuGraphKernelNodeSetAttribute)  \
+  X(cuGraphLaunch)                  \
+  X(cuInit)                         \
+  X(cuLaunchKernelEx)               \
+  X(cuMemAlloc)                     \
+  X(cuMemFree)                      \
+  X(cuMemFreeHost)                  \
+  X(cuMemGetInfo)                   \
+  X(cuMemHostAlloc)                 \
+  X(cuMemcpyAsync)                  \
+  X(cuMemsetD32Async)               \
+  X(cuModuleGetFunction)            \
+  X(cuModuleLoadData)               \
+  X(cuModuleUnload)                 \
+  X(cuOccupancyMaxActiveClusters)   \
+  X(cuPointerGetAttributes)         \
+  X(cuStreamCreate)                 \
+  X(cuStreamDestroy)                \
+  X(cuStreamGetId)                  \
+  X(cuStreamIsCapturing)            \
+  X(cuStreamSynchronize)            \
+  X(cuStreamWaitEvent)              \
+  X(cuTensorMapEncodeIm2col)        \
   X(cuTensorMapEncodeTiled)
 
 /// The driver's entry points. cuda.h renames many to their current versions, here and at each call alike.
@@ -65,6 +67,11 @@ struct Driver {
 
 /// Opens and initialises the driver at first use. Where that fails, a `device` error says what is missing.
 const Driver& driver();
+
+/// Whether `driver` has been called with success. It opens nothing.
+bool is_driver_open();
+/// Whether anything in the process has loaded the driver. Until then, no pointer is a GPU's.
+bool is_driver_loaded();
 
 /// 0 where there is no driver or no GPU.
 int device_count();

@@ -53,6 +53,9 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual std::unique_ptr<Executor> create_executor() const = 0;
+  /// Called before the weights are saved. A backend that has released the pages of weights that it repacked
+  /// must write their plain bytes back.
+  virtual void restore_weights() const {}
 };
 
 // `plan` is validated, and outlives the backend. So do the weights, which start on a page boundary.

@@ -1,0 +1,96 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <random>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace stoker {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Reports `errno`.
+[[noreturn]] void fail_on(const fs::path& path, std::string_view action) {
+  const int error = errno;
+  fail(error == ENOMEM ? ErrorCode::out_of_memory : ErrorCode::io, "{}: cannot {}: {}", path.string(), action,
+       std::generic_category().message(error));
+}
+
+class Descriptor {
+ public:
+  explicit Descriptor(int value) : value_(value) {}
+  ~Descriptor() {
+    if (value_ >= 0) ::close(value_);
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  operator int() const { return value_; }
+
+ private:
+  int value_;
+};
+
+ByteSink sink_to(int descriptor, const fs::path& path) {
+  return [descriptor, path](std::span<const std::byte> bytes) {
+    while (!bytes.empty()) {
+      const ssize_t count = ::write(descriptor, bytes.data(), bytes.size());
+      if (count < 0 && errno != EINTR) fail_on(path, "write");
+      if (count > 0) bytes = bytes.subspan(count);
+    }
+  };
+}
+
+}  // namespace
+
+Bytes map_file(const fs::path& path) {
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status{};
+  if (file < 0 || ::fstat(file, &status) != 0) fail_on(path, "open");
+  if (!S_ISREG(status.st_mode))
+    fail(ErrorCode::io, "{}: cannot open: it is not a regular file", path.string());
+  const std::size_t size = status.st_size;
+  if (size == 0) return {};
+  void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+  if (start == MAP_FAILED) fail_on(path, "map");
+  return {std::shared_ptr<void>(start, [size](void* mapped) { ::munmap(mapped, size); }),
+          {static_cast<const std::byte*>(start), size}};
+}
+
+void write_file(const fs::path& path, const std::function<void(const ByteSink&)>& write) {
+  struct stat old{};
+  const bool exists = ::stat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) {
+    // A device or a pipe is written, not replaced.
+    const Descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (file < 0) fail_on(path, "write");
+    write(sink_to(file, path));
+    return;
+  }
+
+  std::error_code error;
+  fs::path target = fs::canonical(path, error);  // A symbolic link stays a link.
+  if (error) target = path;
+  std::random_device random;
+  const fs::path partial = target.parent_path() / fmt::format(".stoker-{:08x}{:08x}", random(), random());
+  const Descriptor file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (file < 0) fail_on(path, "write");
+  try {
+    if (exists) ::fchmod(file, old.st_mode & 0777);
+    write(sink_to(file, path));
+    if (::fdatasync(file) != 0 || ::rename(partial.c_str(), target.c_str()) != 0) fail_on(path, "write");
+  } catch (...) {
+    ::unlink(partial.c_str());
+    throw;
+  }
+}
+
+}  // namespace stoker

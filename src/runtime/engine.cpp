@@ -1,0 +1,47 @@
+#include <stoker/engine.h>
+
+#include "runtime/context_state.h"
+#include "runtime/engine_state.h"
+#include "runtime/messages.h"
+
+namespace stoker {
+
+const runtime::EngineState& Engine::state() const { return *runtime::require_state(state_, "engine"); }
+
+void Engine::save(const std::filesystem::path& path) const {
+  write_file(path, [&](const ByteSink& sink) { state().write(sink); });
+}
+
+std::vector<std::byte> Engine::serialize() const {
+  return runtime::reporting_memory([&] {
+    std::vector<std::byte> bytes;
+    bytes.reserve(state().file_bytes());
+    state().write(
+        [&](std::span<const std::byte> piece) { bytes.insert(bytes.end(), piece.begin(), piece.end()); });
+    return bytes;
+  });
+}
+
+Context Engine::create_context(const ContextOptions& options) const {
+  const auto scope = state().device().enter();
+  return Context(std::make_shared<runtime::ContextState>(state_, options));
+}
+
+bool Engine::can_run() const { return state().can_run(); }
+
+Device Engine::device() const { return state().device().device(); }
+
+const PlanInfo& Engine::info() const { return state().info(); }
+
+std::optional<Binding> Engine::binding(std::int64_t index) const {
+  if (index < 0 || index >= std::ssize(bindings())) return std::nullopt;
+  return bindings()[index];
+}
+
+std::optional<Binding> Engine::binding(std::string_view name) const {
+  return binding(binding_index(name).value_or(-1));
+}
+
+std::optional<int> Engine::binding_index(std::string_view name) const { return state().find_binding(name); }
+
+}  // namespace stoker
