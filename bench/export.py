@@ -1,6 +1,8 @@
 """Writes the benchmark's models as ONNX files: `python -m bench.export resnet50 resnet50.onnx`."""
 
 import argparse
+import fcntl
+import hashlib
 import warnings
 from pathlib import Path
 from typing import Any
@@ -26,8 +28,9 @@ def export(
     else:
         options = {"dynamo": False, "dynamic_axes": dict.fromkeys([*inputs, *model.outputs], axes)}
 
+    # Under no_grad, attention would take a fused path that ONNX cannot express.
     unfinished = path.with_suffix(".unfinished")
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), torch.enable_grad():
         torch.onnx.export(
             module,
             tuple(inputs.values()),
@@ -39,6 +42,21 @@ def export(
             **options,
         )
     unfinished.replace(path)
+
+
+def cached_export(name: str, module: nn.Module, folder: Path, size: Size | None, exporter: str) -> Path:
+    """Exports a model unless the folder has it already. Several processes may ask at once."""
+    sources = [Path(__file__), *sorted(Path(__file__).with_name("models").glob("*.py"))]
+    version = hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + torch.__version__.encode())
+    shape = f"{size.batch}x{size.length}" if size else "dynamic"
+    path = folder / f"{name}-{shape}-{exporter}-{version.hexdigest()[:8]}.onnx"
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with path.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not path.exists():
+            export(MODELS[name], module, path, size, exporter)
+    return path
 
 
 def main() -> None:

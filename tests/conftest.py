@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import stoker
@@ -9,3 +11,9 @@ def device(request):
     if request.param == "cuda" and stoker.gpu_count() == 0:
         pytest.skip("this machine has no GPU")
     return request.param
+
+
+@pytest.fixture(scope="session")
+def build_folder():
+    """The CMake build that the package under test belongs to."""
+    return Path(stoker.__file__).parents[2]

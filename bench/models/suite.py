@@ -43,7 +43,7 @@ def outputs_of(module: Callable[..., Tensor | tuple[Tensor, ...]], inputs: Input
 
 
 def vary_constant_parameters(module: nn.Module) -> None:
-    """Fresh biases, norms and ViT's head are all zeros or ones, which would hide an engine that drops them."""
+    """Fresh biases, norms and ViT's head are zeros or ones, which would hide an engine that drops them."""
     for name, parameter in module.named_parameters():
         if parameter.min() == parameter.max():
             spread = 0.1 if parameter.max() == 1 or name.endswith("layer_scale") else 0.02

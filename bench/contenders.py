@@ -1,0 +1,81 @@
+"""Each engine under test, as a function that runs it once and waits."""
+
+import gc
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+import stoker
+from bench.case import Timing
+from bench.models import Inputs, outputs_of
+
+Run = Callable[[], object]
+
+
+def time_calls(run: Run, seconds: float) -> list[int]:
+    times: list[int] = []
+    deadline = time.perf_counter() + seconds
+    while not times or time.perf_counter() < deadline:
+        start = time.perf_counter_ns()
+        run()
+        times.append(time.perf_counter_ns() - start)
+    return times
+
+
+def measure(run: Run, seconds: float) -> Timing:
+    gc.disable()
+    try:
+        time_calls(run, seconds / 4)
+        times = time_calls(run, seconds)
+    finally:
+        gc.enable()
+    median, p99 = np.percentile(times, [50, 99]) / 1000
+    return Timing(float(median), float(p99), len(times))
+
+
+def stoker_run(binding: stoker.IoBinding, stream: torch.cuda.Stream | None) -> Run:
+    if stream is None:
+        return binding.run
+    handle = stream.cuda_stream
+
+    def run() -> None:
+        binding.run_async(handle)
+        stream.synchronize()
+
+    return run
+
+
+def graph_run(module: Callable[..., Any], inputs: Inputs, stream: torch.cuda.Stream) -> Run:
+    """PyTorch as a CUDA graph. `stream` must be current; `module` and `inputs` must outlast it."""
+    for _ in range(2):
+        outputs_of(module, inputs)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=stream):
+        outputs_of(module, inputs)
+
+    def run() -> None:
+        graph.replay()
+        stream.synchronize()
+
+    return run
+
+
+def compiled(module: torch.nn.Module) -> Callable[..., Any]:
+    from torch._inductor import config  # Slow to import.
+
+    config.freezing = True
+    return torch.compile(module, mode="max-autotune-no-cudagraphs")
+
+
+def onnxruntime_run(path: Path, inputs: Inputs, threads: int) -> Run:
+    import onnxruntime  # Only the CPU needs it.
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    feed = {name: tensor.numpy() for name, tensor in inputs.items()}
+    return lambda: session.run(None, feed)
