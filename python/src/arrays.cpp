@@ -71,7 +71,13 @@ std::optional<Tensor> view(nb::handle source, Access access, std::optional<DataT
 /// For what DLPack cannot carry: ml_dtypes' arrays, and scalars and lists.
 std::optional<Tensor> view_through_numpy(nb::handle source, Access access) {
   if (access == Access::write && !nb::isinstance(source, numpy().attr("ndarray"))) return std::nullopt;
-  const nb::object array = numpy().attr("asarray")(source);
+  nb::object array;
+  try {
+    array = numpy().attr("asarray")(source);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_ValueError)) throw;
+    return std::nullopt;  // Ragged lists.
+  }
   if (!array.attr("dtype").attr("name").equal(nb::str("bfloat16"))) return view(array, access);
   return view(array.attr("view")("uint16"), access, DataType::bf16);
 }

@@ -1,0 +1,119 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from small_models import affine, affine_case, assert_same, copier
+
+INPUTS = ["--input", "x=x.npy", "--input", "offset=offset.npy"]
+RANGES = ["--shape", "x=1x4:2x4:8x4", "--shape", "offset=1x3:2x3:8x3"]
+
+
+@pytest.fixture
+def plan(cli, device):
+    assert "affine.plan" in cli.text("build", *RANGES, "affine.onnx", "-o", "affine.plan", "--device", device)
+    return "affine.plan"
+
+
+def test_runs_a_plan_and_a_model(cli, plan, device):
+    for file in (plan, "affine.onnx"):
+        report = cli.json("run", file, *INPUTS, "--device", device, "--output-dir", f"out/{file}")
+        outputs = {output["name"]: np.load(output["file"]) for output in report["outputs"]}
+        assert report["device"].startswith(device)
+        assert_same(outputs, affine_case(3)[1])
+
+
+def test_run_shows_values_where_it_writes_no_files(cli, plan):
+    before = set(Path().iterdir())
+    last_line = cli.text("run", plan, *INPUTS).splitlines()[-1]
+    assert last_line.split() == ["best", "int64", "3", *map(str, affine_case(3)[1]["best"])]
+    assert set(Path().iterdir()) == before
+
+
+def test_inspect(cli, plan, device):
+    report = cli.json("inspect", plan)
+    assert report == cli.json("inspect", "affine.onnx", *RANGES, "--device", device) | {
+        "steps": report["steps"]
+    }
+    assert report["batch"] == {"min": 1, "opt": 2, "max": 8}
+    assert [(y["name"], y["type"], y["shape"], y["max"]) for y in report["outputs"]] == [
+        ("y", "fp32", [-1, 3], [8, 3]),
+        ("best", "int64", [-1], [8]),
+    ]
+    text = cli.text("inspect", plan, "--steps")
+    assert "min 1x4, opt 2x4, max 8x4" in text
+    assert "/layer/MatMul" in text
+
+
+def test_builds_and_inspects_for_an_absent_gpu(cli):
+    cli.text(
+        "build", "affine.onnx", "-o", "a.plan", "--gpu", "sm_87", "--precision", "fp16", "--io-type", "x=fp16"
+    )
+    report = cli.json("inspect", "a.plan")
+    assert (report["target"], report["precision"], report["inputs"][0]["type"]) == ("sm_87", "fp16", "fp16")
+    assert report["batch"]["max"] is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "batch"),
+    [([], 2), (["--batch", 7], 7), (["--shape", "x=4x4", "--shape", "offset=4x3"], 4), (INPUTS, 3)],
+)
+def test_bench(cli, plan, flags, batch):
+    report = cli.json("bench", plan, "--runs", 20, "--warm-up", 0, *flags)
+    assert (report["batch"], report["runs"]) == (batch, 20)
+    assert 0 < report["min_us"] <= report["median_us"] <= report["p99_us"]
+    assert report["samples_per_second"] > 0
+
+
+def test_profile(cli, plan):
+    profile = cli.json("bench", plan, "--runs", 1, "--profile")["profile"]
+    product = next(step for step in profile["steps"] if "/layer/MatMul" in step["nodes"])
+    assert product["operations"] >= 2 * 2 * 4 * 3
+    assert product["floor_us"] >= 0.999e6 * product["bytes"] / profile["peak_bytes_per_second"] > 0
+
+
+def test_names_stay_text(cli):
+    names = ["../up", "/root", "a/b", "a%2Fb", "..", 'q"\x1b[2J\n', "y:0"]
+    Path("names.onnx").write_bytes(copier(np.float32, [3, 4], "in/put:0=a", names))
+    Path("x.npy").rename("k=v.npy")
+    flags = ["names.onnx", "--input", "in/put:0=a=k=v.npy", "--shape", "in/put:0=a=3x4"]
+    report = cli.json("run", *flags, "--output-dir", "out")
+    assert [output["name"] for output in report["outputs"]] == names
+    assert sorted(Path(output["file"]) for output in report["outputs"]) == sorted(Path("out").iterdir())
+    assert "\x1b" not in cli.text("run", *flags) + cli.text("inspect", "names.onnx", "--steps")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("inspect absent.onnx", "absent.onnx"),
+        ("inspect x.npy", "x.npy"),
+        ("inspect affine.onnx --device tpu", "tpu"),
+        ("inspect affine.onnx --shape 1x4", "NAME=VALUE"),
+        ("inspect affine.onnx --shape x=1,4", "1,4"),
+        ("inspect affine.onnx --shape x=-1x4", "-1x4"),
+        ("inspect affine.onnx --shape x=1x4:2x4", "MIN:OPT:MAX"),
+        ("inspect affine.onnx --shape x=1x4 --shape x=2x4", "twice"),
+        ("build affine.onnx -o absent/a.plan", "absent/a.plan"),
+        ("build affine.onnx -o ./affine.onnx", "the model itself"),
+        ("run affine.onnx --input x=x.npy", '"offset"'),
+        ("run affine.onnx --input z=x.npy", "x, offset"),
+        ("run affine.plan --input x=absent.npy", "absent.npy"),
+        ("run affine.plan --input x=offset.npy --input offset=x.npy", '"x"'),
+        ("run affine.plan --input x=x.npy --input offset=offset.npy --output-dir x.npy", "x.npy"),
+        ("bench affine.plan --precision fp16", "--precision"),
+        ("bench affine.plan --batch 9", "1..8"),
+        ("bench affine.plan --shape z=1", '"z"'),
+        ("bench affine.plan --batch 3 --profile", "optimum"),
+    ],
+)
+def test_bad_input_names_its_cause(cli, plan, arguments, cause):
+    message = cli.error(*arguments.split())
+    assert message.startswith("error: ")
+    assert cause in message
+    assert Path("affine.onnx").read_bytes() == affine()
+
+
+@pytest.mark.parametrize("arguments", ["", "build affine.onnx", "bench affine.onnx --runs 0", "run a --what"])
+def test_bad_usage(cli, arguments):
+    assert "--help" in cli.error(*arguments.split(), status=2)
