@@ -1,0 +1,92 @@
+// Each kernel is compared with the primitives that define it, which the other tests cover.
+
+#include <limits>
+
+#include "base/data_type.h"
+#include "cpu/trial.h"
+#include "ir/composite.h"
+
+namespace stoker::cpu_test {
+namespace {
+
+DataType any_float(Trial& trial) {
+  return trial.one_of(
+      {DataType::fp32, DataType::fp32, DataType::fp32, DataType::fp16, DataType::bf16, DataType::fp64});
+}
+
+testing::AssertionResult agrees_with_definition(Trial& trial, Edge kernel, Edge definition) {
+  const std::vector<Array> results = trial.run({kernel, definition});
+  const DataType type = kernel->type;
+  return agree(results[0], results[1],
+               type == DataType::bf16   ? 0x1p-7
+               : type == DataType::fp16 ? 0x1p-10
+                                        : 1e-5);
+}
+
+TEST(CpuComposite, SoftmaxAlongAnyAxis) {
+  for (int seed = 0; seed < 90; ++seed) {
+    Trial trial(seed);
+    const Shape shape = trial.any_shape(static_cast<int>(trial.between(1, 3)));
+    Array x = trial.reals(any_float(trial), shape, trial.one_of({1, 100}));
+    if (x.size() > 0 && trial.chance(0.3)) {
+      x.set(Shape(shape.size()), trial.one_of({-1.0, 1.0, 0.0}) * std::numeric_limits<double>::infinity());
+    }
+    const Edge y = ir::softmax(trial.strided(x), static_cast<int>(trial.between(0, std::ssize(shape) - 1)));
+    ASSERT_TRUE(agrees_with_definition(trial, y, ir::expand(y)));
+  }
+}
+
+TEST(CpuComposite, NormalizeAlongAnyAxis) {
+  for (int seed = 0; seed < 90; ++seed) {
+    Trial trial(seed);
+    const Shape shape = seed < 3 ? Shape{50, 300} : trial.any_shape(static_cast<int>(trial.between(1, 3)));
+    const Edge x = trial.strided(trial.reals(trial.one_of({DataType::fp32, DataType::fp64}), shape, 100));
+    const Edge y =
+        ir::normalize(x, static_cast<int>(trial.between(0, std::ssize(shape) - 1)), 100, trial.chance(0.5));
+    const Edge scale = trial.input(trial.reals(x->type, {shape.back()}));
+    const Edge bias = trial.input(trial.reals(x->type, {shape.back()}));
+    const bool is_affine = trial.chance(0.7);
+    const auto finish = [&](Edge normalized) { return is_affine ? normalized * scale + bias : normalized; };
+    ASSERT_TRUE(agrees_with_definition(trial, finish(y), finish(ir::expand(y))));
+  }
+}
+
+TEST(CpuComposite, HalvesAreNormalizedInFp32) {
+  Trial trial(0);
+  const Edge y = ir::normalize(trial.input(trial.reals(DataType::fp16, {3, 256}, 1000)), 1, 1e-5, true);
+  EXPECT_TRUE(agrees_with_definition(trial, y, ir::expand(y)));
+}
+
+Array any_mask(Trial& trial, DataType type, Shape shape) {
+  for (Index& size : shape) size = trial.chance(0.4) ? 1 : size;
+  const double hidden =
+      trial.chance(0.5) ? std::numeric_limits<float>::lowest() : -std::numeric_limits<double>::infinity();
+  const Array bias = trial.reals(type, shape);
+  return {type, shape, [&](const Shape& i) { return i[2] == 1 || trial.chance(0.2) ? hidden : bias.at(i); }};
+}
+
+TEST(CpuComposite, AttentionWithGroupsMasksAndLongSequences) {
+  for (int seed = 0; seed < 120; ++seed) {
+    Trial trial(seed);
+    const DataType type = any_float(trial);
+    const Index batch = trial.between(1, 2);
+    const Index groups = trial.between(1, 2);
+    const Index heads = groups * trial.between(1, 2);
+    const auto queries = trial.one_of<Index>({1, 5, 17, 70, 150});
+    const auto keys = trial.one_of<Index>({0, 7, 7, 70, 150, 150});
+    const auto depth = trial.one_of<Index>({3, 8, 20});
+    trial.input(trial.reals(type, {heads, groups}), true);  // Keeps these sizes from becoming symbols.
+    const auto operand = [&](const Shape& shape) { return trial.strided(trial.reals(type, shape)); };
+    const Edge q = operand({batch, heads, queries, depth});
+    const Edge k = operand({batch, groups, keys, depth});
+    const Edge v = operand({batch, groups, keys, trial.one_of<Index>({3, 9, 67})});
+    const Edge bias =
+        trial.chance(0.6) ? trial.strided(any_mask(trial, type, {batch, heads, queries, keys})) : nullptr;
+    const Edge y = ir::attention(q, k, v, bias, {0.4, trial.chance(0.5)});
+    const ir::Axes order = trial.any_order(4);
+    ASSERT_TRUE(agrees_with_definition(trial, ir::transpose(y, order), ir::transpose(ir::expand(y), order)));
+  }
+}
+
+}  // namespace
+}  // namespace stoker::cpu_test

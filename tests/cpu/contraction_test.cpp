@@ -1,0 +1,206 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/data_type.h"
+#include "cpu/trial.h"
+
+namespace stoker::cpu_test {
+namespace {
+
+using ir::Opcode;
+
+DataType any_number_type(Trial& trial) {
+  const DataType type = trial.any_type();
+  return type == DataType::boolean || trial.chance(0.6) ? DataType::fp32 : type;
+}
+
+// The references index flat doubles, since the tests are built without optimisation.
+std::vector<double> doubles(const Array& array) {
+  std::vector<double> values(array.size());
+  for (Index i = 0; i < array.size(); ++i) values[i] = array[i];
+  return values;
+}
+
+Array matmul_reference(const Array& a, const Array& b, const Shape& shape) {
+  const std::vector<double> left = doubles(a), right = doubles(b);
+  const Index depth = a.shape.back();
+  const Index columns = shape.back();
+  const auto matrix_of = [](const Shape& dims, const Shape& index) {
+    Index matrix = 0;
+    for (std::size_t axis = 0; axis + 2 < dims.size(); ++axis)
+      matrix = matrix * dims[axis] + index[axis] % dims[axis];
+    return matrix;
+  };
+  return {a.type, shape, [&](const Shape& i) {
+            const double* row =
+                left.data() + (matrix_of(a.shape, i) * shape[shape.size() - 2] + i[i.size() - 2]) * depth;
+            const double* column = right.data() + matrix_of(b.shape, i) * depth * columns + i.back();
+            double sum = 0;
+            for (Index k = 0; k < depth; ++k) sum += row[k] * column[k * columns];
+            return sum;
+          }};
+}
+
+Array conv_reference(const Array& x, const Array& weights, const std::vector<ir::Sliding>& axes, Index groups,
+                     const Shape& shape) {
+  const std::vector<double> left = doubles(x), right = doubles(weights);
+  const Index depth = weights.shape.back();
+  const Index filters = shape.back();
+  const Index filter_size = weights.size() / filters;
+  Array result(x.type, shape);
+  for_each_index(with(shape, static_cast<int>(axes.size()) + 1, 1), [&](Shape index) {
+    std::vector<double> sums(filters);
+    Index tap_start = -depth;
+    for_each_index({weights.shape.begin() + 1, weights.shape.end() - 1}, [&](const Shape& tap) {
+      tap_start += depth;
+      Index pixel = index[0];
+      for (std::size_t i = 0; i < axes.size(); ++i) {
+        const Index at = index[i + 1] * axes[i].stride + tap[i] * axes[i].dilation - axes[i].before;
+        if (at < 0 || at >= x.shape[i + 1]) return;
+        pixel = pixel * x.shape[i + 1] + at;
+      }
+      for (Index filter = 0; filter < filters; ++filter) {
+        const double* from = left.data() + (pixel * groups + filter / (filters / groups)) * depth;
+        const double* by = right.data() + filter * filter_size + tap_start;
+        double sum = 0;
+        for (Index c = 0; c < depth; ++c) sum += from[c] * by[c];
+        sums[filter] += sum;
+      }
+    });
+    for (; index.back() < filters; ++index.back()) result.set(index, sums[index.back()]);
+  });
+  return result;
+}
+
+// Follows a contraction of fp32 with a few of the things that networks do next.
+void add_epilogue(Trial& trial, Edge& y, Array& expected) {
+  for (Index steps = y->type == DataType::fp32 ? trial.between(0, 4) : 0; steps > 0; --steps) {
+    Shape shape = trial.one_of<Shape>({{},
+                                       {expected.shape.back()},
+                                       expected.shape,
+                                       with(expected.shape, y->rank() - 2, 1),
+                                       with(expected.shape, y->rank() - 1, 1)});
+    const Opcode opcode = trial.one_of({Opcode::add, Opcode::add, Opcode::min, Opcode::max, Opcode::mul});
+    const Array other = trial.integers(y->type, shape);
+    const Dims dims(y->shape.end() - std::ssize(shape), y->shape.end());
+    Edge operand = shape.empty() ? trial.constant(other) : trial.strided(other, true);
+    Dims fitted = operand->shape;
+    for (std::size_t i = 0; i < dims.size(); ++i) fitted[i] = shape[i] == 1 ? 1 : dims[i];
+    operand = ir::require_shape(operand, fitted, "the operand must fit");
+    y = ir::map(opcode, {y, operand});
+    expected = Array(y->type, expected.shape, [&](const Shape& i) {
+      const double a = expected.at(i);
+      const double b = other.at(i);
+      return opcode == Opcode::add   ? a + b
+             : opcode == Opcode::mul ? a * b
+             : opcode == Opcode::min ? std::min(a, b)
+                                     : std::max(a, b);
+    });
+  }
+}
+
+// Small integers are exact in bf16 too, so both precisions must give the same numbers.
+Array run_at_any_precision(Trial& trial, Edge y) {
+  return trial.run({y}, trial.chance(0.3) ? Precision::bf16 : Precision::fp32)[0];
+}
+
+TEST(CpuMatMul, AgreesWithPlainLoops) {
+  for (int seed = 0; seed < 240; ++seed) {
+    Trial trial(seed);
+    const DataType type = any_number_type(trial);
+    Shape sizes{trial.between(1, 14), trial.between(1, 20), trial.between(1, 70)};
+    if (trial.chance(0.3)) sizes[trial.between(0, 2)] = trial.one_of<Index>({0, 1, 130, 601});
+    const bool is_weight = trial.chance(0.5);
+    Shape a_shape{sizes[0], sizes[1]}, b_shape{sizes[1], sizes[2]}, shape{sizes[0], sizes[2]};
+    for (Index batch_rank = trial.between(0, 2); batch_rank > 0; --batch_rank) {
+      a_shape.insert(a_shape.begin(), trial.between(1, 2));
+      if (!is_weight) b_shape.insert(b_shape.begin(), trial.between(1, 2));
+      shape.insert(shape.begin(), std::max(a_shape[0], is_weight ? 1 : b_shape[0]));
+    }
+    const Array a = trial.integers(type, a_shape);
+    const Array b = trial.integers(type, b_shape);
+    Edge y = ir::matmul(trial.strided(a), is_weight ? trial.constant(b) : trial.strided(b));
+    Array expected = matmul_reference(a, b, shape);
+    add_epilogue(trial, y, expected);
+    ASSERT_TRUE(agree(run_at_any_precision(trial, y), expected));
+  }
+}
+
+TEST(CpuMatMul, LargeWeightsAreCutIntoChunks) {
+  for (int seed = 0; seed < 3; ++seed) {
+    Trial trial(seed);
+    const Array a = trial.integers(DataType::fp32, {31, 1100});
+    const Array b = trial.integers(DataType::fp32, {1100, 150});
+    Edge y = ir::matmul(trial.input(a), trial.constant(b));
+    Array expected = matmul_reference(a, b, {31, 150});
+    add_epilogue(trial, y, expected);
+    ASSERT_TRUE(agree(trial.run(y), expected));
+  }
+}
+
+TEST(CpuMatMul, WhatFollowsJoinsItsStep) {
+  Trial trial(0);
+  const Array x = trial.reals(DataType::fp32, {6, 8});
+  const Array first = trial.reals(x.type, {8, 8}), second = trial.reals(x.type, {8, 8}),
+              bias = trial.reals(x.type, {8});
+  const auto linear = [&, input = trial.input(x, true)](const Array& weights) {
+    return ir::reshape(ir::matmul(input, trial.constant(weights)) + trial.constant(bias), {2, 3, 8});
+  };
+  const Array result = trial.run(ir::map(Opcode::tanh, {linear(first) + linear(second)}));
+  const Array a = matmul_reference(x, first, x.shape), b = matmul_reference(x, second, x.shape);
+  Array expected(x.type, x.shape,
+                 [&](const Shape& i) { return std::tanh(a.at(i) + b.at(i) + 2 * bias.at(i)); });
+  expected.shape = {2, 3, 8};
+  EXPECT_TRUE(agree(result, expected, 1e-5));
+  EXPECT_THAT(trial.steps(), testing::ElementsAre("matmul", "matmul"));
+}
+
+void check_conv(Trial& trial, const Array& x, const Array& weights, const std::vector<ir::Sliding>& axes,
+                Index groups) {
+  Shape shape{x.shape[0]};
+  for (std::size_t i = 0; i < axes.size(); ++i)
+    shape.push_back(ir::slide_count(x.shape[i + 1], axes[i]).value());
+  shape.push_back(weights.shape[0]);
+  const Edge filters = trial.chance(0.7) ? trial.constant(weights) : trial.strided(weights, true);
+  Edge y = ir::conv(trial.strided(x), filters, axes, groups);
+  Array expected = conv_reference(x, weights, axes, groups, shape);
+  add_epilogue(trial, y, expected);
+  ASSERT_TRUE(agree(run_at_any_precision(trial, y), expected));
+}
+
+TEST(CpuConv, AgreesWithPlainLoops) {
+  for (int seed = 0; seed < 240; ++seed) {
+    Trial trial(seed);
+    const DataType type = any_number_type(trial);
+    const bool is_depthwise = trial.chance(0.3);
+    const Index groups = is_depthwise ? trial.between(2, 80) : trial.one_of<Index>({1, 1, 2, 3});
+    const Index depth = is_depthwise ? 1 : trial.one_of<Index>({1, 3, 4, 17});
+    Shape x_shape{trial.between(1, 2)}, weight_shape{groups * (is_depthwise ? 1 : trial.between(1, 24))};
+    std::vector<ir::Sliding> axes(trial.between(1, 3));
+    for (ir::Sliding& axis : axes) {
+      axis = {trial.between(1, 3), trial.between(1, 2), trial.chance(0.2) ? 2 : 1, trial.between(0, 2),
+              trial.between(0, 2)};
+      x_shape.push_back(trial.between(1, axes.size() == 1 ? 70 : axes.size() == 2 ? 9 : 3));
+      weight_shape.push_back(axis.size);
+    }
+    x_shape.push_back(groups * depth);
+    weight_shape.push_back(depth);
+    check_conv(trial, trial.integers(type, x_shape), trial.integers(type, weight_shape), axes, groups);
+  }
+}
+
+TEST(CpuConv, WideThreeByThreeFilters) {
+  for (int seed = 0; seed < 9; ++seed) {
+    Trial trial(seed);
+    const Index channels = trial.one_of<Index>({32, 70});
+    const Array x = trial.integers(
+        DataType::fp32, {trial.between(1, 2), trial.between(7, 15), trial.between(7, 15), channels});
+    const Array weights = trial.integers(DataType::fp32, {trial.one_of<Index>({32, 75}), 3, 3, channels});
+    check_conv(trial, x, weights, {{3, 1, 1, 1, 1}, {3, 1, 1, trial.between(0, 1), trial.between(0, 2)}}, 1);
+  }
+}
+
+}  // namespace
+}  // namespace stoker::cpu_test

@@ -1,0 +1,241 @@
+#include <gmock/gmock.h>
+#include <stoker/error.h>
+
+#include <algorithm>
+
+#include "cpu/trial.h"
+
+namespace stoker::cpu_test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+/// A node beside the value that it should have.
+struct Tracked {
+  Edge edge;
+  Array value;
+};
+
+Tracked transposed(Trial& trial, const Tracked& x) {
+  const ir::Axes order = trial.any_order(x.edge->rank());
+  Shape shape;
+  for (const int axis : order) shape.push_back(x.value.shape[axis]);
+  return {ir::transpose(x.edge, order), {x.value.type, shape, [&](const Shape& index) {
+                                           Shape from(index.size());
+                                           for (std::size_t i = 0; i < order.size(); ++i)
+                                             from[order[i]] = index[i];
+                                           return x.value.at(from);
+                                         }}};
+}
+
+Tracked reshaped(Trial& trial, const Tracked& x) {
+  Tracked result = x;
+  Dims dims;
+  result.value.shape.clear();
+  for (const int axis : trial.any_order(x.edge->rank())) {
+    if (dims.empty() || trial.chance(0.6)) {
+      dims.emplace_back(1);
+      result.value.shape.push_back(1);
+    }
+    dims.back() = dims.back() * x.edge->shape[axis];
+    result.value.shape.back() *= x.value.shape[axis];
+  }
+  result.edge = ir::reshape(x.edge, dims);
+  return result;
+}
+
+Tracked sliced(Trial& trial, const Tracked& x, int axis) {
+  const Index size = x.value.shape[axis];
+  if (size == 0) return x;
+  const Index start = trial.between(0, size - 1);
+  const auto step = trial.one_of<Index>({1, 1, 2, -1, -3});
+  const Index count = (step > 0 ? size - 1 - start : start) / std::abs(step) + 1;
+  return {ir::slice_axis(x.edge, axis, start, count, step),
+          {x.value.type, with(x.value.shape, axis, count),
+           [&](const Shape& i) { return x.value.at(with(i, axis, start + i[axis] * step)); }}};
+}
+
+Tracked padded(Trial& trial, const Tracked& x) {
+  Shape before, shape;
+  Dims after;
+  for (const Index size : x.value.shape) {
+    before.push_back(trial.between(-std::min<Index>(size, 1), 2));
+    after.emplace_back(trial.between(0, 1));
+    shape.push_back(before.back() + size + after.back().value());
+  }
+  const Edge edge = ir::pad(x.edge, {before.begin(), before.end()}, after, ir::number_like(x.edge, 1));
+  return {edge, {x.value.type, shape, [&](Shape index) {
+                   for (std::size_t i = 0; i < index.size(); ++i) {
+                     index[i] -= before[i];
+                     if (index[i] < 0 || index[i] >= x.value.shape[i]) return 1.0;
+                   }
+                   return x.value.at(index);
+                 }}};
+}
+
+// x, then where x is zero, then x again.
+Tracked concatenated(const Tracked& x, int axis) {
+  const Index size = x.value.shape[axis];
+  const Edge is_zero =
+      ir::cast(ir::map(ir::Opcode::equal, {x.edge, ir::number_like(x.edge, 0)}), x.value.type);
+  return {ir::concat({x.edge, is_zero, x.edge}, axis),
+          {x.value.type, with(x.value.shape, axis, 3 * size), [&](const Shape& i) {
+             const double element = x.value.at(with(i, axis, i[axis] % size));
+             return i[axis] / size == 1 ? element == 0 : element;
+           }}};
+}
+
+Tracked repeated(const Tracked& x) {
+  Dims dims = x.edge->shape;
+  dims.insert(dims.begin(), 2);
+  Shape shape = x.value.shape;
+  shape.insert(shape.begin(), 2);
+  return {ir::broadcast(x.edge, dims), {x.value.type, shape, [&](const Shape& i) { return x.value.at(i); }}};
+}
+
+Tracked moved(Trial& trial, const Tracked& x) {
+  const auto axis = static_cast<int>(trial.between(0, x.edge->rank() - 1));
+  switch (trial.between(0, x.value.size() > 3000 ? 2 : 5)) {
+    case 0: return transposed(trial, x);
+    case 1: return reshaped(trial, x);
+    case 2: return sliced(trial, x, axis);
+    case 3: return padded(trial, x);
+    case 4: return concatenated(x, axis);
+    default: return repeated(x);
+  }
+}
+
+TEST(CpuMovement, ChainsMoveEveryElementToItsPlace) {
+  for (int seed = 0; seed < 400; ++seed) {
+    Trial trial(seed);
+    const Array x =
+        trial.integers(trial.any_type(), trial.any_shape(static_cast<int>(trial.between(1, 4))), 0, 120);
+    std::vector<Tracked> chain{{trial.input(x), x}};
+    while (chain.size() < 5) chain.push_back(moved(trial, chain.back()));
+    const Tracked& other = chain[trial.between(0, 4)];
+    const std::vector<Array> results = trial.run({chain.back().edge, other.edge});
+    ASSERT_TRUE(agree(results[0], chain.back().value));
+    ASSERT_TRUE(agree(results[1], other.value));
+  }
+}
+
+TEST(CpuMovement, LargeTransposesAreSharedBetweenThreads) {
+  for (int seed = 0; seed < 12; ++seed) {
+    Trial trial(seed);
+    const Array x =
+        trial.integers(trial.any_type(), {trial.between(1, 3), 131, trial.between(100, 140)}, 0, 120);
+    const Tracked result = transposed(trial, {trial.input(x), x});
+    ASSERT_TRUE(agree(trial.run(result.edge), result.value));
+  }
+}
+
+TEST(CpuMovement, ASymbolicDimensionOfOneRepeats) {
+  for (int seed = 0; seed < 6; ++seed) {
+    Trial trial(seed);
+    const Array x = trial.integers(DataType::int32, {2, 3});
+    const Edge input = trial.input(x);
+    const Edge row = ir::slice_axis(input, 0, 1, input->shape[0] - 1);
+    EXPECT_TRUE(agree(trial.run(ir::broadcast(row, input->shape)),
+                      {x.type, x.shape, [&](const Shape& i) { return x.at({1, i[1]}); }}));
+  }
+}
+
+TEST(CpuMovement, IotaAndDimensionsAreValues) {
+  for (int seed = 0; seed < 6; ++seed) {
+    Trial trial(seed);
+    const Dim size = trial.input(trial.integers(DataType::int8, {300}))->shape[0];
+    const auto results = trial.run(
+        {ir::iota(trial.graph, size), ir::dim_values(trial.graph, {DataType::int32, {2}}, {size, -size})});
+    EXPECT_TRUE(agree(results[0], {DataType::int64, {300}, [](const Shape& i) { return i[0]; }}));
+    EXPECT_TRUE(
+        agree(results[1], {DataType::int32, {2}, [](const Shape& i) { return i[0] == 0 ? 300 : -300; }}));
+  }
+}
+
+TEST(CpuMovement, ViewsAndPartsOfAConcatNeedNoCopy) {
+  Trial trial(0);
+  const Edge x = ir::slice_axis(ir::transpose(trial.input(trial.reals(DataType::fp32, {6, 8}), true), {1, 0}),
+                                0, 1, 3, 2);
+  trial.run(ir::concat({x + 1, x * x}, 1));
+  EXPECT_THAT(trial.steps(), ElementsAre("map", "map"));
+}
+
+Array any_indices(Trial& trial, Shape shape, int axis, Index size) {
+  for (int i = 0; i < std::ssize(shape); ++i) shape[i] = i != axis && trial.chance(0.5) ? 1 : shape[i];
+  return trial.integers(trial.one_of({DataType::int32, DataType::int64}), shape, -size, size - 1);
+}
+
+Shape indexed(const Shape& index, const Array& indices, int axis, Index size) {
+  return with(index, axis, (static_cast<Index>(indices.at(index)) + size) % size);
+}
+
+TEST(CpuIndexing, GatherPicksAlongAnAxis) {
+  for (int seed = 0; seed < 150; ++seed) {
+    Trial trial(seed);
+    const Shape shape = trial.any_shape(static_cast<int>(trial.between(1, 3)));
+    const auto axis = static_cast<int>(trial.between(0, std::ssize(shape) - 1));
+    const Index size = trial.between(1, 9);
+    const Array x = trial.integers(trial.any_type(), with(shape, axis, size), 0, 120);
+    const Array indices = any_indices(trial, shape, axis, size);
+    const Array expected(x.type, shape,
+                         [&](const Shape& i) { return x.at(indexed(i, indices, axis, size)); });
+    ASSERT_TRUE(agree(trial.run(ir::gather(trial.strided(x), trial.strided(indices), axis)), expected));
+  }
+}
+
+TEST(CpuIndexing, ScatterAppliesUpdatesInOrder) {
+  using enum ir::Reduction;
+  for (int seed = 0; seed < 150; ++seed) {
+    Trial trial(seed);
+    const DataType type = trial.any_type();
+    Shape shape = trial.any_shape(static_cast<int>(trial.between(1, 3)));
+    const auto axis = static_cast<int>(trial.between(0, std::ssize(shape) - 1));
+    shape[axis] = std::min<Index>(shape[axis], 30);
+    const Index size = trial.between(1, 9);
+    const auto reduction =
+        trial.one_of<std::optional<ir::Reduction>>({{}, max, type == DataType::boolean ? max : sum});
+    const Array x = trial.integers(type, with(shape, axis, size));
+    const Array indices = any_indices(trial, shape, axis, size);
+    const Array updates = trial.integers(type, shape);
+    Array expected = x;
+    for_each_index(shape, [&](const Shape& i) {
+      const Shape to = indexed(i, indices, axis, size);
+      const double old = expected.at(to);
+      expected.set(to, !reduction         ? updates.at(i)
+                       : reduction == sum ? old + updates.at(i)
+                                          : std::max(old, updates.at(i)));
+    });
+    ASSERT_TRUE(agree(trial.run(ir::scatter(trial.strided(x), trial.strided(indices), trial.strided(updates),
+                                            axis, reduction)),
+                      expected));
+  }
+}
+
+TEST(CpuIndexing, AnIndexOutOfRangeFailsTheRun) {
+  for (const double index : {4.0, -5.0, 0x1p40}) {
+    for (const bool is_gather : {false, true}) {
+      Trial trial(0);
+      const Edge x = trial.input(trial.reals(DataType::fp32, {4}));
+      const Edge indices =
+          trial.input({DataType::int64, {4}, [&](const Shape& i) { return i[0] == 2 ? index : 0; }});
+      const Edge y = is_gather ? ir::gather(x, indices, 0) : ir::scatter(x, indices, x, 0);
+      EXPECT_THAT([&] { trial.run(y); }, ThrowsMessage<Error>(HasSubstr("out of range")));
+    }
+  }
+}
+
+TEST(CpuChecks, ACheckOnDataGivesItsMessage) {
+  const auto run = [](double value) {
+    Trial trial(0);
+    const Edge x = trial.input({DataType::fp32, {}, [&](const Shape&) { return value; }});
+    ir::require(ir::map(ir::Opcode::less, {x, ir::number_like(x, 1)}), "x must be small");
+    return trial.run(x + 1)[0];
+  };
+  EXPECT_EQ(run(0), 1);
+  EXPECT_THAT([&] { run(2); }, ThrowsMessage<Error>(HasSubstr("x must be small")));
+}
+
+}  // namespace
+}  // namespace stoker::cpu_test
