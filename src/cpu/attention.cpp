@@ -71,10 +71,8 @@ class Attention {
                             .segments = 1,
                             .depth = depth,
                             .b = reinterpret_cast<const std::byte*>(b),
-                            .c = {panel(c, width).at(first, 0), width * size},
-                            .rows = count,
-                            .columns = width,
-                            .accumulates = accumulates});
+                            .output = {{panel(c, width).data, width * size}, accumulates},
+                            .region = {first, count, 0, width}});
     }
   }
 

@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "cpu/depthwise.h"
 #include "cpu/gemm.h"
 #include "cpu/kernels.h"
+#include "cpu/winograd.h"
 
 namespace stoker::kernels {
 namespace {
@@ -29,11 +31,11 @@ class TapLocator {
 
   void operator()(const std::byte** starts, std::byte* memory, std::byte* x, Index row, Index rows) const {
     const Index width = dims_[last_];
+    const Index image_lines = product(std::span(dims_).subspan(1, last_ - 1));
     for (Index done = 0; done < rows;) {
       const Index first = (row + done) % width;
       Line line{starts + done, rows, memory, first, std::min(width, first + rows - done)};
       const Index position = (row + done) / width;
-      const Index image_lines = product(std::span(dims_).subspan(1, last_ - 1));
       visit(line, x + position / image_lines * x_.strides[0], 1, position % image_lines, image_lines);
       memory = line.memory;
       done += line.end - line.begin;
@@ -119,6 +121,9 @@ class TapLocator {
 }  // namespace
 
 Kernel make_conv(const Contraction& contraction, const std::vector<Sliding>& sliding, Index groups) {
+  if (std::optional<Kernel> kernel = make_depthwise(contraction, sliding, groups)) return *kernel;
+  if (std::optional<Kernel> kernel = make_winograd(contraction, sliding, groups)) return *kernel;
+
   const Layout& weights = contraction.weights;
   const Index size = contraction.x.element_size();
   const Index taps = product(std::span(weights.dims).subspan(1, sliding.size()));

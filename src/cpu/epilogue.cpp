@@ -4,8 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include "cpu/memory.h"
-
 namespace stoker::kernels {
 namespace {
 
@@ -26,7 +24,8 @@ int only_user(const Program& program, int value) {
 
 }  // namespace
 
-Epilogue::Epilogue(const Layout& result, const std::optional<Function>& function, bool can_finish) {
+Epilogue::Epilogue(const Layout& result, const std::optional<Function>& function, bool can_finish)
+    : result_stride_(result.row_stride().value_or(0)) {
   if (!function) return;
   Program program = function->program;
   int finished = 0;
@@ -48,7 +47,8 @@ Epilogue::Epilogue(const Layout& result, const std::optional<Function>& function
 
 bool Epilogue::absorb(const Function& function, const scalar::Instruction& instruction, int other) {
   if (instruction.opcode == Opcode::add) {
-    if (clamp_.clamps || residual_ >= 0 || other == 0 || other >= function.program.first_literal())
+    if (clamp_.has_low || clamp_.has_high || residual_ >= 0 || other == 0 ||
+        other >= function.program.first_literal())
       return false;
     const std::optional<Index> stride = function.inputs[other].row_stride();
     if (!stride || !function.inputs[other].is_packed()) return false;
@@ -59,27 +59,20 @@ bool Epilogue::absorb(const Function& function, const scalar::Instruction& instr
 
   if (instruction.opcode != Opcode::min && instruction.opcode != Opcode::max) return false;
   const scalar::Literal* literal = function.program.literal(other);
-  if (literal == nullptr || has_high_) return false;
+  const bool is_low = instruction.opcode == Opcode::max;
+  if (literal == nullptr || clamp_.has_high || (is_low && clamp_.has_low)) return false;
   const auto limit = std::bit_cast<float>(static_cast<std::uint32_t>(literal->bits));
   if (std::isnan(limit)) return false;
-  has_high_ = instruction.opcode == Opcode::min;
-  if (has_high_) {
-    clamp_.high = limit;
-  } else {
-    clamp_.low = std::max(clamp_.low, limit);
-  }
-  clamp_.clamps = true;
+  (is_low ? clamp_.has_low : clamp_.has_high) = true;
+  (is_low ? clamp_.low : clamp_.high) = limit;
   return true;
 }
 
-Finish Epilogue::finish(const Call& call, Index row, Index column) const {
-  Finish finish = clamp_;
-  if (bias_ >= 0) finish.bias = as<float>(call.arguments[bias_]) + column;
-  if (residual_ >= 0) {
-    finish.residual = {call.arguments[residual_] + row * residual_stride_ + column * sizeof(float),
-                       residual_stride_};
-  }
-  return finish;
+Output Epilogue::output(const Call& call) const {
+  Output output{.tile = {call.result, result_stride_}, .finish = clamp_};
+  if (bias_ >= 0) output.finish.bias = call.arguments[bias_];
+  if (residual_ >= 0) output.finish.residual = {call.arguments[residual_], residual_stride_};
+  return output;
 }
 
 void Epilogue::run(const Call& call, Region region) const {

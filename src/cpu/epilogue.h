@@ -4,7 +4,7 @@
 
 #include "cpu/interpreter.h"
 #include "cpu/kernels.h"
-#include "cpu/multiplier.h"
+#include "cpu/output.h"
 
 namespace stoker::kernels {
 
@@ -14,8 +14,8 @@ class Epilogue {
   /// With `can_finish`, the program's first instructions are left to a `Finish` as far as one can do them.
   Epilogue(const Layout& result, const std::optional<Function>& function, bool can_finish);
 
-  /// For the region that starts at this row and column.
-  Finish finish(const Call& call, Index row, Index column) const;
+  /// The whole result.
+  Output output(const Call& call) const;
   /// Does the rest, in place.
   void run(const Call& call, Region region) const;
 
@@ -24,9 +24,8 @@ class Epilogue {
 
   /// Positions among the call's arguments, or -1.
   int bias_ = -1, residual_ = -1;
-  Index residual_stride_ = 0;
+  Index result_stride_, residual_stride_ = 0;
   Finish clamp_;
-  bool has_high_ = false;
   std::optional<Interpreter> rest_;
 };
 

@@ -12,12 +12,6 @@
 
 namespace stoker::kernels {
 
-/// A range of rows and one of columns. A column is a position on the last axis, and a row one on all the
-/// others.
-struct Region {
-  Index row, rows, column, columns;
-};
-
 /// Runs a scalar program over tensors, in blocks that fit the first cache, with one loop for each
 /// instruction.
 class Interpreter {

@@ -47,4 +47,10 @@ inline Index offset_of(const Layout& layout, int rank, Index position) {
   return rank == 0 ? 0 : offset + position * layout.strides[0];
 }
 
+/// A range of rows and one of columns. A column is a position on the last axis, and a row one on all the
+/// others.
+struct Region {
+  Index row, rows, column, columns;
+};
+
 }  // namespace stoker::kernels

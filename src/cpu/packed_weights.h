@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -9,11 +10,13 @@
 
 namespace stoker::kernels {
 
+enum class Form : std::uint8_t { panels, winograd_2, winograd_4 };
+
 /// The forms in which one step's constant weights have been packed. All the contexts of an engine share them.
 class PackedWeights {
  public:
-  /// The `size` bytes of the form that `key` names. The first call for a form has `pack` write them.
-  const std::byte* get(const Indices& key, Index size, const std::function<void(std::byte*)>& pack) {
+  /// The `size` bytes of one form. The first call for a form has `pack` write them.
+  const std::byte* get(Form key, Index size, const std::function<void(std::byte*)>& pack) {
     const std::scoped_lock lock(mutex_);
     AlignedBytes& form = forms_[key];
     if (!form) {
@@ -26,7 +29,7 @@ class PackedWeights {
 
  private:
   std::mutex mutex_;
-  std::map<Indices, AlignedBytes> forms_;
+  std::map<Form, AlignedBytes> forms_;
 };
 
 }  // namespace stoker::kernels

@@ -191,14 +191,34 @@ TEST(CpuConv, AgreesWithPlainLoops) {
   }
 }
 
-TEST(CpuConv, WideThreeByThreeFilters) {
-  for (int seed = 0; seed < 9; ++seed) {
+TEST(CpuConv, DepthwiseFiltersOfEveryWidth) {
+  for (int seed = 0; seed < 60; ++seed) {
     Trial trial(seed);
-    const Index channels = trial.one_of<Index>({32, 70});
-    const Array x = trial.integers(
-        DataType::fp32, {trial.between(1, 2), trial.between(7, 15), trial.between(7, 15), channels});
-    const Array weights = trial.integers(DataType::fp32, {trial.one_of<Index>({32, 75}), 3, 3, channels});
-    check_conv(trial, x, weights, {{3, 1, 1, 1, 1}, {3, 1, 1, trial.between(0, 1), trial.between(0, 2)}}, 1);
+    const Index channels = trial.between(2, 40);
+    const ir::Sliding along{trial.between(1, 8), trial.between(1, 3), 1, trial.between(0, 3),
+                            trial.between(0, 3)};
+    const Array x = trial.integers(DataType::fp32, {1, 3, trial.between(1, 40), channels});
+    check_conv(trial, x, trial.integers(x.type, {channels, 2, along.size, 1}), {{2, 1, 1, 1, 0}, along},
+               channels);
+  }
+}
+
+// Winograd's method takes these, in both its sizes.
+TEST(CpuConv, WideThreeByThreeFiltersStayAccurate) {
+  for (int seed = 0; seed < 12; ++seed) {
+    Trial trial(seed);
+    const auto channels = trial.one_of<Index>({40, 70});
+    const Index side = seed % 2 == 0 ? trial.between(8, 11) : trial.between(17, 20);
+    const Array x =
+        trial.reals(DataType::fp32, {seed % 4 == 0 ? 2 : 1, side, side + trial.between(0, 3), channels});
+    const Array weights =
+        trial.reals(x.type, {trial.one_of<Index>({48, 75}), 3, 3, channels}, 1 / std::sqrt(9 * channels));
+    const std::vector<ir::Sliding> axes{{3, 1, 1, 1, 1}, {3, 1, 1, trial.between(0, 1), trial.between(1, 2)}};
+    const Shape shape{x.shape[0], side, ir::slide_count(x.shape[2], axes[1]).value(), weights.shape[0]};
+    Edge y = ir::conv(trial.strided(x, true), trial.constant(weights), axes);
+    Array expected = conv_reference(x, weights, axes, 1, shape);
+    add_epilogue(trial, y, expected);
+    ASSERT_TRUE(agree(trial.run(y), expected, 5e-5));
   }
 }
 

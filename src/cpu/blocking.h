@@ -1,0 +1,58 @@
+#pragma once
+
+#include <algorithm>
+
+#include "base/integer.h"
+#include "cpu/kernel.h"
+#include "cpu/multiplier.h"
+
+namespace stoker::kernels {
+
+/// Shares out the products of blocks of rows with panels. A thread takes a run of them, block by block.
+class Blocking {
+ public:
+  /// Some rows of one batch, counted across the batches, and the panels that they are to meet.
+  struct Block {
+    Index batch, row, rows, first_panel, end_panel;
+  };
+
+  Blocking() = default;
+  /// Blocks are as tall as `most_rows` allows, unless more of them would keep the threads more evenly busy.
+  Blocking(Index batches, Index rows, Index panels, Index most_rows, int threads)
+      : batches_(batches),
+        rows_(rows),
+        panels_(panels),
+        tiles_(ceil_div(rows, tile_rows)),
+        blocks_(ceil_div(tiles_, most_rows / tile_rows)) {
+    while (16 * pairs() < 15 * round_up(pairs(), threads) && tiles_ >= 2 * (blocks_ + 1)) ++blocks_;
+  }
+
+  Index most_rows() const { return std::min(ceil_div(tiles_, blocks_) * tile_rows, rows_); }
+
+  /// Calls `body(block, memory)`, with the memory of the thread that calls it.
+  template <class Body>
+  void for_each(const Call& call, Index work, const Body& body) const {
+    parallel_for(call.threads, pairs(), work, [&](Index begin, Index end, int thread) {
+      while (begin < end) {
+        const Index panel = begin % panels_;
+        const Index count = std::min(panels_ - panel, end - begin);
+        const Index batch = begin / panels_ / blocks_;
+        const Index block = begin / panels_ % blocks_;
+        body(Block{batch, batch * rows_ + start_of(block), start_of(block + 1) - start_of(block), panel,
+                   panel + count},
+             call.memory_of(thread));
+        begin += count;
+      }
+    });
+  }
+
+ private:
+  static constexpr Index tile_rows = Multiplier::tile_rows;
+
+  Index pairs() const { return batches_ * blocks_ * panels_; }
+  Index start_of(Index block) const { return std::min(tiles_ * block / blocks_ * tile_rows, rows_); }
+
+  Index batches_ = 0, rows_ = 0, panels_ = 0, tiles_ = 0, blocks_ = 0;
+};
+
+}  // namespace stoker::kernels

@@ -1,0 +1,224 @@
+#include "cpu/winograd.h"
+
+#include <algorithm>
+#include <array>
+
+#include "cpu/blocking.h"
+#include "cpu/epilogue.h"
+#include "cpu/memory.h"
+#include "cpu/packed_weights.h"
+#include "cpu/panels.h"
+
+namespace stoker::kernels {
+namespace {
+
+constexpr Index size = sizeof(float);
+constexpr Index filter_taps = 9;
+constexpr Index least_channels = 16;
+// The squares of one block, at the most and at the least. Between them, a block's transforms fit the second
+// cache.
+constexpr Index most_squares = 54;
+constexpr Index least_squares = 18;
+constexpr Index cached_bytes = 640 << 10;
+
+// What each of a filter's three taps adds to each position along one axis.
+std::vector<std::array<double, 3>> filter_transform(Index m) {
+  if (m == 2) return {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
+  const std::array<double, 5> points{0, winograd_near, -winograd_near, winograd_far, -winograd_far};
+  std::vector<std::array<double, 3>> rows;
+  for (const double point : points) {
+    double divisor = 1;
+    for (const double other : points) divisor *= other == point ? 1 : point - other;
+    rows.push_back({1 / divisor, point / divisor, point * point / divisor});
+  }
+  rows.push_back({0, 0, 1});
+  return rows;
+}
+
+// `from` has a plane of `count` weights for each tap, and `to` one for each position.
+void transform_filters(float* to, const float* from, Index count, Index m) {
+  const auto rows = filter_transform(m);
+  for (const auto& down : rows) {
+    for (const auto& across : rows) {
+      std::array<float, filter_taps> factors{};
+      for (Index tap = 0; tap < filter_taps; ++tap)
+        factors[tap] = static_cast<float>(down[tap / 3] * across[tap % 3]);
+#pragma omp simd
+      for (Index i = 0; i < count; ++i) {
+        float sum = 0;
+#pragma GCC unroll 9
+        for (Index tap = 0; tap < filter_taps; ++tap) sum += factors[tap] * from[tap * count + i];
+        to[i] = sum;
+      }
+      to += count;
+    }
+  }
+}
+
+class Winograd {
+ public:
+  Winograd(const Contraction& contraction, const std::vector<Sliding>& sliding, Index m)
+      : m_(m),
+        positions_((m + 2) * (m + 2)),
+        dims_(contraction.result.dims),
+        x_(contraction.x),
+        top_(sliding[0].before),
+        left_(sliding[1].before),
+        down_(ceil_div(dims_[1], m)),
+        across_(ceil_div(dims_[2], m)),
+        transforms_(winograd_transforms(m)),
+        panels_(multiplier_, DataType::fp32, positions_ * x_.dims[3], dims_[3]),
+        epilogue_(contraction.result, contraction.epilogue, true),
+        input_bytes_(round_up(x_.dims[3], multiplier_.lanes) * size),
+        product_bytes_(multiplier_.lanes * multiplier_.panel_vectors * size),
+        blocking_(1, dims_[0] * down_ * across_, panels_.size(), block_squares(), contraction.threads),
+        weights_(contraction.packed->get(m == 2 ? Form::winograd_2 : Form::winograd_4, panels_.bytes(),
+                                         [&](std::byte* to) { pack(to, contraction); })) {}
+
+  Index thread_bytes() const {
+    return positions_ * (plane_bytes(input_bytes_) + plane_bytes(product_bytes_));
+  }
+
+  void operator()(const Call& call) const {
+    blocking_.for_each(call, product(dims_) * x_.dims[3],
+                       [&](const Blocking::Block& block, std::byte* memory) {
+                         const Tile inputs{memory, plane_bytes(input_bytes_)};
+                         const Tile products{inputs.row<std::byte>(positions_), plane_bytes(product_bytes_)};
+                         transform_inputs(inputs, call.operands[0], block);
+                         for (Index panel = block.first_panel; panel < block.end_panel; ++panel) {
+                           multiply(products, inputs, panels_[panel], block.rows);
+                           transform_outputs(call, products, block, panels_[panel]);
+                         }
+                       });
+  }
+
+ private:
+  /// The first pixel of a square of the result.
+  struct Corner {
+    Index image, y, x;
+  };
+
+  Corner corner_of(Index square) const {
+    return {square / across_ / down_, square / across_ % down_ * m_, square % across_ * m_};
+  }
+
+  // Large weights do not stay in cache, so tall blocks matter more than cached transforms.
+  Index block_squares() const {
+    const Index fitting = cached_bytes / (positions_ * (input_bytes_ + product_bytes_));
+    return panels_.bytes() > 4 * cached_bytes ? most_squares
+                                              : std::clamp(fitting, least_squares, most_squares);
+  }
+
+  // The extra line keeps the planes out of each other's cache sets.
+  Index plane_bytes(Index square_bytes) const {
+    return round_up(blocking_.most_rows() * square_bytes, 2 * cache_line) + Index{cache_line};
+  }
+
+  void pack(std::byte* to, const Contraction& contraction) const {
+    const Layout& weights = contraction.weights;
+    const Panels plain(multiplier_, DataType::fp32, filter_taps * x_.dims[3], dims_[3]);
+    const AlignedBytes packed = allocate(plain.bytes());
+    parallel_for(contraction.threads, plain.size(), panels_.bytes(), [&](Index begin, Index end, int) {
+      for (Index i = begin; i < end; ++i) {
+        plain.pack(packed.get(), i,
+                   {contraction.constant_weights, weights.element_size(), weights.strides[0]}, weights.type);
+        transform_filters(as<float>(to + panels_[i].offset), as<float>(packed.get() + plain[i].offset),
+                          x_.dims[3] * plain[i].row_bytes / size, m_);
+      }
+    });
+  }
+
+  void transform_inputs(Tile inputs, std::byte* data, const Blocking::Block& block) const {
+    for (Index i = 0; i < block.rows; ++i) {
+      const auto [image, y, x] = corner_of(block.row + i);
+      const Matrix pixels{data + image * x_.strides[0], x_.strides[1], x_.strides[2]};
+      transforms_.input({inputs.data + i * input_bytes_, inputs.stride}, pixels.from(y - top_, x - left_),
+                        {top_ - y, x_.dims[1], left_ - x, x_.dims[2]}, x_.dims[3]);
+    }
+  }
+
+  void multiply(Tile products, Tile inputs, const Panels::Panel& panel, Index squares) const {
+    std::array<const std::byte*, most_squares> starts;  // NOLINT(*-member-init)
+    for (Index i = 0; i < squares; ++i) starts[i] = inputs.data + i * input_bytes_;
+    for (Index position = 0; position < positions_; ++position) {
+      multiplier_.multiply({.a = starts.data(),
+                            .a_offset = position * inputs.stride,
+                            .a_step = size,
+                            .segments = 1,
+                            .depth = x_.dims[3],
+                            .b = weights_ + panel.offset + position * x_.dims[3] * panel.row_bytes,
+                            .output = {{products.row<std::byte>(position), product_bytes_}},
+                            .region = {0, squares, 0, panel.row_bytes / size},
+                            .prefetches = true});
+    }
+  }
+
+  // Goes by runs of squares that lie side by side.
+  void transform_outputs(const Call& call, Tile products, const Blocking::Block& block,
+                         const Panels::Panel& panel) const {
+    const Output output = epilogue_.output(call);
+    const Index width = dims_[2];
+    for (Index done = 0; done < block.rows;) {
+      const auto [image, y, x] = corner_of(block.row + done);
+      const Index row = (image * dims_[1] + y) * width + x;
+      const Index lines = std::min(m_, dims_[1] - y);
+      const Index pixels = std::min((block.rows - done) * m_, width - x);
+      for (Index pixel = 0; pixel < pixels; pixel += m_, ++done) {
+        transforms_.output(output, {products.data + done * product_bytes_, products.stride},
+                           {row + pixel, pixels - pixel, panel.column, panel.columns}, lines, width);
+      }
+      for (Index line = 0; line < lines; ++line)
+        epilogue_.run(call, {row + line * width, pixels, panel.column, panel.columns});
+    }
+  }
+
+  Multiplier multiplier_ = vector_multiplier();
+  Index m_, positions_;
+  Indices dims_;
+  Layout x_;
+  /// The padding.
+  Index top_, left_;
+  /// The squares of one image.
+  Index down_, across_;
+  WinogradTransforms transforms_;
+  Panels panels_;
+  Epilogue epilogue_;
+  /// What one square takes at one position, before and after the product.
+  Index input_bytes_, product_bytes_;
+  Blocking blocking_;
+  const std::byte* weights_;
+};
+
+// In multiplications. An m of 1 stands for the direct method.
+double cost_of(const Contraction& contraction, Index m) {
+  // What it costs to fetch a weight from memory, and to transform one channel at one position.
+  constexpr double fetch = 28;
+  constexpr double transform = 20;
+  const Indices& dims = contraction.result.dims;
+  const auto squares = static_cast<double>(dims[0] * ceil_div(dims[1], m) * ceil_div(dims[2], m));
+  const auto inputs = static_cast<double>(contraction.x.dims[3]);
+  const auto outputs = static_cast<double>(dims[3]);
+  const double position =
+      std::max(squares, fetch) * inputs * outputs + (m > 1 ? squares * transform * (inputs + outputs) : 0);
+  return static_cast<double>((m + 2) * (m + 2)) * position;
+}
+
+}  // namespace
+
+std::optional<Kernel> make_winograd(const Contraction& contraction, const std::vector<Sliding>& sliding,
+                                    Index groups) {
+  const auto is_plain = [](const Sliding& axis) {
+    return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  if (contraction.x.type != DataType::fp32 || contraction.packed == nullptr || groups != 1 ||
+      sliding.size() != 2 || !std::ranges::all_of(sliding, is_plain) ||
+      contraction.x.dims[3] < least_channels) {
+    return std::nullopt;
+  }
+  const Index m = std::ranges::min({1, 2, 4}, {}, [&](Index side) { return cost_of(contraction, side); });
+  if (m == 1) return std::nullopt;
+  const Winograd winograd(contraction, sliding, m);
+  return Kernel{.run = winograd, .thread_bytes = winograd.thread_bytes()};
+}
+
+}  // namespace stoker::kernels

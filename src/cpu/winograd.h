@@ -1,0 +1,37 @@
+#pragma once
+
+// Winograd's method for 3x3 filters. A square of m x m outputs comes from (m + 2)^2 inputs. Both these and
+// the filters are transformed, after which each of the (m + 2)^2 positions is a matrix product over the
+// channels.
+
+#include <optional>
+#include <vector>
+
+#include "cpu/copy.h"
+#include "cpu/kernels.h"
+#include "cpu/output.h"
+
+namespace stoker::kernels {
+
+/// For a convolution of fp32 with constant weights, where it saves time. Otherwise nothing.
+std::optional<Kernel> make_winograd(const Contraction& contraction, const std::vector<Sliding>& sliding,
+                                    Index groups);
+
+/// For m = 4, polynomials are evaluated at 0, at plus and minus these two, and at infinity. They lose fewer
+/// bits than 1 and 2 do. For m = 2 the points are 0, 1, -1 and infinity.
+inline constexpr float winograd_near = 0.625F;
+inline constexpr float winograd_far = 1.5F;
+
+struct WinogradTransforms {
+  /// Transforms the square of pixels at `x`, of which only those in `within` exist. Row i of `to` takes
+  /// position i.
+  void (*input)(Tile to, Matrix x, Region within, Index channels);
+  /// Transforms back into `lines` lines of the output, each `width` rows after the last. `region` is the
+  /// first.
+  void (*output)(const Output& to, Tile from, Region region, Index lines, Index width);
+};
+
+/// For an m of 2 or 4.
+WinogradTransforms winograd_transforms(Index m);
+
+}  // namespace stoker::kernels
