@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(stoker VERSION 0.1.0 LANGUAGES C CXX)
 
-option(STOKER_ONEDNN "Use oneDNN for the CPU's matmul and convolution" ON)
+option(STOKER_ONEDNN "Use oneDNN for the CPU's matmul and convolution in bf16" ON)
 option(STOKER_TESTS "Build the tests" OFF)
 # -DPython_EXECUTABLE=... builds the Python package too, for that interpreter.
 
@@ -34,6 +34,9 @@ add_library(stoker_runtime_objects OBJECT ${runtime_sources})
 add_dependencies(stoker_runtime_objects stoker_schema)
 target_include_directories(stoker_runtime_objects PUBLIC include src ${STOKER_GENERATED_DIR})
 target_link_libraries(stoker_runtime_objects PUBLIC stoker_dependencies)
+if(STOKER_ONEDNN)
+  set_source_files_properties(src/cpu/onednn.cpp PROPERTIES COMPILE_DEFINITIONS STOKER_ONEDNN)
+endif()
 
 stoker_sources(compiler_sources ir eval ops import passes codegen compile)
 add_library(stoker_compiler_objects OBJECT ${compiler_sources} ${STOKER_EMBEDDED_KERNELS})

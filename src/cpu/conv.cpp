@@ -3,6 +3,7 @@
 #include "cpu/depthwise.h"
 #include "cpu/gemm.h"
 #include "cpu/kernels.h"
+#include "cpu/onednn.h"
 #include "cpu/winograd.h"
 
 namespace stoker::kernels {
@@ -122,7 +123,12 @@ class TapLocator {
 
 Kernel make_conv(const Contraction& contraction, const std::vector<Sliding>& sliding, Index groups) {
   if (std::optional<Kernel> kernel = make_depthwise(contraction, sliding, groups)) return *kernel;
-  if (std::optional<Kernel> kernel = make_winograd(contraction, sliding, groups)) return *kernel;
+  // Without a matrix unit bf16 only halves the time, and Winograd's larger squares do better than that.
+  const Index side = choose_winograd_side(contraction, sliding, groups);
+  if (side < 4 || has_bf16_matrix_unit()) {
+    if (std::optional<Kernel> kernel = make_bf16_conv(contraction, sliding, groups)) return *kernel;
+  }
+  if (side > 1) return make_winograd(contraction, sliding, side);
 
   const Layout& weights = contraction.weights;
   const Index size = contraction.x.element_size();

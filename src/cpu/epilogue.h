@@ -14,6 +14,14 @@ class Epilogue {
   /// With `can_finish`, the program's first instructions are left to a `Finish` as far as one can do them.
   Epilogue(const Layout& result, const std::optional<Function>& function, bool can_finish);
 
+  /// What the `Finish` does, as far as that is known before a call.
+  bool has_bias() const { return bias_ >= 0; }
+  std::optional<Index> residual_stride() const {
+    return residual_ >= 0 ? std::optional(residual_stride_) : std::nullopt;
+  }
+  const Finish& clamp() const { return clamp_; }
+  bool has_rest() const { return rest_.has_value(); }
+
   /// The whole result.
   Output output(const Call& call) const;
   /// Does the rest, in place.

@@ -10,6 +10,19 @@ Index product(std::span<const Index> dims) {
   return std::accumulate(dims.begin(), dims.end(), Index{1}, std::multiplies());
 }
 
+Layout Layout::dense(DataType type, const Indices& dims) {
+  Layout layout{type, dims, dims};
+  std::exclusive_scan(dims.rbegin(), dims.rend(), layout.strides.rbegin(), layout.element_size(),
+                      std::multiplies());
+  return layout;
+}
+
+bool Layout::is_dense() const {
+  Layout joined = *this;
+  join_axes({&joined, 1}, 1);
+  return elements() == 0 || (joined.rank() == 1 && joined.is_packed());
+}
+
 Index Layout::elements() const { return product(dims); }
 
 bool Layout::is_packed() const {

@@ -17,9 +17,12 @@ struct Layout {
   DataType type = DataType::fp32;
   Indices dims, strides;
 
+  static Layout dense(DataType type, const Indices& dims);
+
   int rank() const { return static_cast<int>(dims.size()); }
   Index element_size() const { return static_cast<Index>(size_of(type)); }
   Index elements() const;
+  bool is_dense() const;
   /// Whether the elements along the last axis are adjacent.
   bool is_packed() const;
   /// The stride of all the axes before the last, if they could be joined into one.

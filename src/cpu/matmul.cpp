@@ -1,9 +1,12 @@
 #include "cpu/gemm.h"
 #include "cpu/kernels.h"
+#include "cpu/onednn.h"
 
 namespace stoker::kernels {
 
 Kernel make_matmul(const Contraction& contraction) {
+  if (std::optional<Kernel> kernel = make_bf16_matmul(contraction)) return *kernel;
+
   const Layout& x = contraction.x;
   Layout weights = contraction.weights;
   for (int axis = 0; axis < weights.rank() - 2; ++axis) {

@@ -205,18 +205,20 @@ double cost_of(const Contraction& contraction, Index m) {
 
 }  // namespace
 
-std::optional<Kernel> make_winograd(const Contraction& contraction, const std::vector<Sliding>& sliding,
-                                    Index groups) {
+Index choose_winograd_side(const Contraction& contraction, const std::vector<Sliding>& sliding,
+                           Index groups) {
   const auto is_plain = [](const Sliding& axis) {
     return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
   };
   if (contraction.x.type != DataType::fp32 || contraction.packed == nullptr || groups != 1 ||
       sliding.size() != 2 || !std::ranges::all_of(sliding, is_plain) ||
       contraction.x.dims[3] < least_channels) {
-    return std::nullopt;
+    return 1;
   }
-  const Index m = std::ranges::min({1, 2, 4}, {}, [&](Index side) { return cost_of(contraction, side); });
-  if (m == 1) return std::nullopt;
+  return std::ranges::min({1, 2, 4}, {}, [&](Index side) { return cost_of(contraction, side); });
+}
+
+Kernel make_winograd(const Contraction& contraction, const std::vector<Sliding>& sliding, Index m) {
   const Winograd winograd(contraction, sliding, m);
   return Kernel{.run = winograd, .thread_bytes = winograd.thread_bytes()};
 }

@@ -4,7 +4,6 @@
 // the filters are transformed, after which each of the (m + 2)^2 positions is a matrix product over the
 // channels.
 
-#include <optional>
 #include <vector>
 
 #include "cpu/copy.h"
@@ -13,9 +12,9 @@
 
 namespace stoker::kernels {
 
-/// For a convolution of fp32 with constant weights, where it saves time. Otherwise nothing.
-std::optional<Kernel> make_winograd(const Contraction& contraction, const std::vector<Sliding>& sliding,
-                                    Index groups);
+/// The m that would be fastest: 2 or 4; or 1, for the direct method.
+Index choose_winograd_side(const Contraction& contraction, const std::vector<Sliding>& sliding, Index groups);
+Kernel make_winograd(const Contraction& contraction, const std::vector<Sliding>& sliding, Index m);
 
 /// For m = 4, polynomials are evaluated at 0, at plus and minus these two, and at infinity. They lose fewer
 /// bits than 1 and 2 do. For m = 2 the points are 0, 1, -1 and infinity.

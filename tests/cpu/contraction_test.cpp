@@ -203,6 +203,32 @@ TEST(CpuConv, DepthwiseFiltersOfEveryWidth) {
   }
 }
 
+TEST(CpuConv, WideLayersUnderBf16) {
+  for (int seed = 0; seed < 30; ++seed) {
+    Trial trial(seed);
+    const auto any_axis = [&] {
+      return ir::Sliding{trial.between(1, 2), trial.between(1, 2), trial.between(1, 2), trial.between(0, 1),
+                         trial.between(0, 1)};
+    };
+    const std::vector<ir::Sliding> axes{any_axis(), any_axis()};
+    const Array x = trial.integers(DataType::fp32, {trial.between(1, 2), trial.between(3, 6),
+                                                    trial.between(3, 9), trial.between(64, 67)});
+    const Array filters =
+        trial.integers(x.type, {trial.between(32, 70), axes[0].size, axes[1].size, x.shape[3]});
+    const Array matrix = trial.integers(x.type, {x.shape[3], filters.shape[0]});
+    const Shape shape{x.shape[0], ir::slide_count(x.shape[1], axes[0]).value(),
+                      ir::slide_count(x.shape[2], axes[1]).value(), filters.shape[0]};
+    const Edge input = trial.strided(x, true);
+    ir::Edges outputs{ir::conv(input, trial.constant(filters), axes),
+                      ir::matmul(input, trial.constant(matrix))};
+    std::vector expected{conv_reference(x, filters, axes, 1, shape),
+                         matmul_reference(x, matrix, with(x.shape, 3, shape[3]))};
+    for (const int i : {0, 1}) add_epilogue(trial, outputs[i], expected[i]);
+    const std::vector<Array> results = trial.run(outputs, Precision::bf16);
+    for (const int i : {0, 1}) ASSERT_TRUE(agree(results[i], expected[i]));
+  }
+}
+
 // Winograd's method takes these, in both its sizes.
 TEST(CpuConv, WideThreeByThreeFiltersStayAccurate) {
   for (int seed = 0; seed < 12; ++seed) {

@@ -27,11 +27,6 @@ Indices with_size(Indices dims, int axis, Index size) {
 
 bool is_rows(const Layout& layout) { return layout.rank() > 0 && layout.is_packed() && layout.row_stride(); }
 
-bool is_dense(Layout layout) {
-  kernels::join_axes({&layout, 1}, 1);
-  return layout.elements() == 0 || (layout.rank() == 1 && layout.is_packed());
-}
-
 /// Checks what each kernel assumes of its layouts, and makes it.
 class Factory {
  public:
@@ -176,7 +171,7 @@ class Factory {
 
   Kernel reduce_or_cumulate() const {
     expect_operands(1, 3);
-    expect(x().is_packed() && is_dense(result()));
+    expect(x().is_packed() && result().is_dense());
     if (step_.operation() == CpuOperation::reduce) {
       expect(result().dims == with_size(x().dims, 1, 1));
       return make_reduce(x(), combine(), circumstances_.threads);
@@ -216,7 +211,7 @@ class Factory {
     const Index groups = step_.groups();
     expect(groups > 0 && weights.dims[0] % groups == 0 && x().dims.back() == weights.dims.back() * groups);
     expect(x().dims[0] == result().dims[0] && weights.dims[0] == result().dims.back() && x().is_packed() &&
-           is_dense(weights));
+           weights.is_dense());
     for (int axis = 1; const kernels::Sliding& sliding : axes) expect(weights.dims[axis++] == sliding.size);
     return make_conv(contraction(), axes, groups);
   }
