@@ -57,9 +57,11 @@ class BlockedProduct {
                  panels_.bytes() <= cached_weight_bytes ? 48 : 264, contraction.threads};
     work_ = contraction.result.elements() * (1 + gemm_.segments * gemm_.depth / 8) + packed_bytes() / 4;
     if (contraction.packed == nullptr) return;
-    constant_weights_ = contraction.packed->get(Form::panels, packed_bytes(), [&](std::byte* to) {
+    const auto pack_constants = [&](std::byte* to) {
       pack(to, contraction.constant_weights, contraction.threads);
-    });
+    };
+    constant_weights_ =
+        contraction.packed->get(Form::panels, packed_bytes(), pack_constants, unpacker(contraction));
   }
 
   Index shared_bytes() const { return constant_weights_ == nullptr ? packed_bytes() : 0; }
@@ -90,16 +92,24 @@ class BlockedProduct {
     if (source_batches_.elements() == 1) packed_batches_ = {};
   }
 
+  Matrix source_matrix(std::byte* weights, Index batch) const {
+    const Indices& strides = gemm_.weights.strides;
+    const int rank = source_batches_.rank();
+    return {weights + offset_of(source_batches_, rank, batch), strides[rank], strides.back()};
+  }
+
+  PackedWeights::Convert unpacker(const Contraction& contraction) const {
+    if (source_batches_.elements() > 1 || gemm_.weights.type != contraction.result.type) return {};
+    return std::bind_front(&Panels::unpack, panels_, source_matrix(contraction.constant_weights, 0));
+  }
+
   void pack(std::byte* to, std::byte* weights, int threads) const {
-    const Layout& layout = gemm_.weights;
-    const int batch_rank = source_batches_.rank();
     parallel_for(threads, source_batches_.elements() * panels_.size(), packed_bytes() / 4,
                  [&](Index begin, Index end, int) {
                    for (Index item = begin; item < end; ++item) {
                      const Index batch = item / panels_.size();
-                     const Matrix source{weights + offset_of(source_batches_, batch_rank, batch),
-                                         layout.strides[batch_rank], layout.strides.back()};
-                     panels_.pack(to + batch * panels_.bytes(), item % panels_.size(), source, layout.type);
+                     panels_.pack(to + batch * panels_.bytes(), item % panels_.size(),
+                                  source_matrix(weights, batch), gemm_.weights.type);
                    }
                  });
   }

@@ -1,23 +1,26 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdlib>
 #include <memory>
-#include <new>
+#include <span>
 
 namespace stoker::kernels {
 
 inline constexpr std::size_t cache_line = 64;
 
 struct AlignedDelete {
-  void operator()(std::byte* bytes) const { operator delete(bytes, std::align_val_t{cache_line}); }
+  void operator()(std::byte* bytes) const { std::free(bytes); }
 };
 
 using AlignedBytes = std::unique_ptr<std::byte, AlignedDelete>;
 
 /// Uninitialised bytes that start on a cache line.
-inline AlignedBytes allocate(std::size_t size) {
-  return AlignedBytes(static_cast<std::byte*>(operator new(size, std::align_val_t{cache_line})));
-}
+AlignedBytes allocate(std::size_t size);
+
+/// Gives the whole pages among these bytes back to the system. What they held is lost, but they can be
+/// written again.
+void release_pages(std::span<std::byte> bytes);
 
 template <class T>
 T* as(std::byte* bytes) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -17,23 +18,37 @@ enum class Form : std::uint8_t { panels, winograd_2, winograd_4 };
 /// The forms in which one step's constant weights have been packed. All the contexts of an engine share them.
 class PackedWeights {
  public:
+  /// Writes a form from the plain weights, or the plain weights from a form.
+  using Convert = std::function<void(std::byte* form)>;
+
+  /// `own_source` is the plain weights if nothing else reads them, and is otherwise empty. Its pages are
+  /// given back to the system for as long as it could be rebuilt from a form.
+  explicit PackedWeights(std::span<std::byte> own_source = {}) : own_source_(own_source) {}
+
   /// The `size` bytes of the form that `key` names, be it a `Form` or a library's own description. The first
-  /// call for a form has `pack` write them.
+  /// call for a form packs it. `unpack` is for a form that loses nothing, and is kept.
   template <class Key>
-  const std::byte* get(const Key& key, Index size, const std::function<void(std::byte*)>& pack) {
+  const std::byte* get(const Key& key, Index size, const Convert& pack, Convert unpack = {}) {
     const std::scoped_lock lock(mutex_);
     for (const auto& [stored, bytes] : forms_) {
       if (const auto* other = std::any_cast<Key>(&stored); other != nullptr && *other == key)
         return bytes.get();
     }
-    AlignedBytes bytes = allocate(size);
-    pack(bytes.get());
-    return forms_.emplace_back(key, std::move(bytes)).second.get();
+    return add(key, size, pack, std::move(unpack));
   }
 
+  /// Makes the plain weights whole, and keeps them so.
+  void restore_source();
+
  private:
+  const std::byte* add(std::any key, Index size, const Convert& pack, Convert unpack);
+  void rebuild_source();
+
   std::mutex mutex_;
+  std::span<std::byte> own_source_;
   std::vector<std::pair<std::any, AlignedBytes>> forms_;
+  /// While the source is released: what rebuilds it from the last form.
+  Convert unpack_;
 };
 
 }  // namespace stoker::kernels

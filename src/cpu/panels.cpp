@@ -47,4 +47,12 @@ void Panels::pack(std::byte* to, Index index, Matrix source, DataType source_typ
   }
 }
 
+void Panels::unpack(Matrix source, std::byte* from) const {
+  const auto size = static_cast<Index>(size_of(type_));
+  for (const Panel& panel : panels_) {
+    copy(source.from(0, panel.column), {from + panel.offset, panel.row_bytes, size}, depth_, panel.columns,
+         size);
+  }
+}
+
 }  // namespace stoker::kernels

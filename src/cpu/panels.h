@@ -27,6 +27,8 @@ class Panels {
 
   /// Writes one panel of the packed matrix `to`. A source of a half type is widened.
   void pack(std::byte* to, Index index, Matrix source, DataType source_type) const;
+  /// Undoes the packing of every panel, for a source of the same type.
+  void unpack(Matrix source, std::byte* from) const;
 
  private:
   DataType type_;

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ranges>
 #include <utility>
 
 #include "base/integer.h"
 #include "plan/access.h"
+#include "runtime/cpu/constant_weights.h"
 #include "runtime/cpu/decode.h"
 #include "runtime/cpu/make_kernel.h"
-#include "shape/operation.h"
+#include "runtime/cpu/threads.h"
 
 namespace stoker::runtime {
 namespace {
@@ -138,34 +140,26 @@ class CpuExecutor : public Executor {
   std::optional<std::uint32_t> failure_;
 };
 
-bool has_constant_weights(const plan::Plan& plan, const plan::CpuStep& step) {
-  const bool is_contraction =
-      step.operation() == plan::CpuOperation::matmul || step.operation() == plan::CpuOperation::conv;
-  if (!is_contraction || items(step.operands()).size() != 2) return false;
-  const plan::CpuView& view = *step.operands()->Get(1);
-  const auto is_constant = [&](std::uint32_t index) {
-    return static_cast<shape::Operation>(plan.expressions()->Get(index)->operation()) ==
-           shape::Operation::constant;
-  };
-  const auto &dims = items(view.dims()), &strides = items(view.strides());
-  return plan.buffers()->Get(view.address()->buffer())->storage() == plan::Storage::weight &&
-         is_constant(view.address()->offset()) && std::all_of(dims.begin(), dims.end(), is_constant) &&
-         std::all_of(strides.begin(), strides.end(), is_constant);
-}
-
 class CpuBackend : public Backend {
  public:
-  CpuBackend(const plan::Plan& plan, int threads)
-      : shared_{plan, threads > 0 ? threads : omp_get_max_threads()} {
+  CpuBackend(const plan::Plan& plan, std::span<std::byte> weights, int threads)
+      : shared_{plan, cpu::choose_threads(threads)} {
     for (const plan::Stretch* stretch : items(plan.stretches())) {
       std::vector<SharedStep>& steps = shared_.stretches.emplace_back();
       for (const plan::Step* stored : items(stretch->steps())) {
         const plan::CpuStep& step = *stored->work_as_CpuStep();
         cpu::validate(plan, step);
         steps.push_back({&step, cpu::views_of(step)});
-        if (has_constant_weights(plan, step))
-          steps.back().packed = std::make_unique<kernels::PackedWeights>();
       }
+    }
+    const cpu::ConstantWeights constants(plan, weights);
+    for (SharedStep& shared : std::views::join(shared_.stretches))
+      shared.packed = constants.create_store(*shared.step);
+  }
+
+  void restore_weights() const override {
+    for (const SharedStep& shared : std::views::join(shared_.stretches)) {
+      if (shared.packed) shared.packed->restore_source();
     }
   }
 
@@ -179,9 +173,8 @@ class CpuBackend : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cpu_backend(const plan::Plan& plan, std::span<std::byte> /*weights*/,
-                                          int threads) {
-  return std::make_unique<CpuBackend>(plan, threads);
+std::unique_ptr<Backend> make_cpu_backend(const plan::Plan& plan, std::span<std::byte> weights, int threads) {
+  return std::make_unique<CpuBackend>(plan, weights, threads);
 }
 
 }  // namespace stoker::runtime

@@ -1,0 +1,27 @@
+#include "cpu/packed_weights.h"
+
+namespace stoker::kernels {
+
+const std::byte* PackedWeights::add(std::any key, Index size, const Convert& pack, Convert unpack) {
+  rebuild_source();
+  AlignedBytes bytes = allocate(size);
+  pack(bytes.get());
+  forms_.emplace_back(std::move(key), std::move(bytes));
+  if (unpack && !own_source_.empty()) {
+    unpack_ = std::move(unpack);
+    release_pages(own_source_);
+  }
+  return forms_.back().second.get();
+}
+
+void PackedWeights::rebuild_source() {
+  if (unpack_) std::exchange(unpack_, nullptr)(forms_.back().second.get());
+}
+
+void PackedWeights::restore_source() {
+  const std::scoped_lock lock(mutex_);
+  rebuild_source();
+  own_source_ = {};
+}
+
+}  // namespace stoker::kernels

@@ -1,0 +1,81 @@
+#include "runtime/cpu/constant_weights.h"
+
+#include <algorithm>
+
+#include "plan/access.h"
+#include "runtime/cpu/decode.h"
+#include "shape/operation.h"
+
+namespace stoker::runtime::cpu {
+
+using plan::items;
+
+ConstantWeights::ConstantWeights(const plan::Plan& plan, std::span<std::byte> weights)
+    : plan_(plan), weights_(weights), uses_(items(plan.buffers()).size()) {
+  count_uses(plan.actions());
+  for (const plan::Stretch* stretch : items(plan.stretches())) {
+    for (const plan::Step* step : items(stretch->steps())) {
+      for (const plan::CpuView* view : views_of(*step->work_as_CpuStep())) ++uses_[view->address()->buffer()];
+    }
+  }
+}
+
+void ConstantWeights::count_uses(const plan::Actions* actions) {
+  for (const plan::Action* action : items(actions)) {
+    if (const auto* copy = action->command_as_Copy()) ++uses_[copy->source()];
+    if (const auto* append = action->command_as_Append()) ++uses_[append->source()];
+    if (const auto* read = action->command_as_ReadSymbols()) ++uses_[read->buffer()];
+    if (const auto* loop = action->command_as_While()) count_uses(loop->body());
+    if (const auto* choice = action->command_as_If()) {
+      count_uses(choice->then_actions());
+      count_uses(choice->else_actions());
+    }
+  }
+}
+
+bool ConstantWeights::is_constant(std::uint32_t expression) const {
+  return static_cast<shape::Operation>(plan_.expressions()->Get(expression)->operation()) ==
+         shape::Operation::constant;
+}
+
+// The whole buffer, if this is its only view and has each of its elements once. Otherwise nothing.
+std::span<std::byte> ConstantWeights::own_source(const plan::CpuView& view) const {
+  const auto value = [&](std::uint32_t expression) { return plan_.expressions()->Get(expression)->value(); };
+  const plan::Buffer& buffer = *plan_.buffers()->Get(view.address()->buffer());
+  if (uses_[view.address()->buffer()] > 1 || !is_constant(buffer.offset()) || !is_constant(buffer.bytes()))
+    return {};
+  std::vector<std::pair<std::int64_t, std::int64_t>> axes;
+  for (std::uint32_t i = 0; i < items(view.dims()).size(); ++i) {
+    const std::int64_t size = value(view.dims()->Get(i));
+    if (size != 1) axes.emplace_back(value(view.strides()->Get(i)), size);
+  }
+  std::ranges::sort(axes);
+  std::int64_t elements = 1;
+  for (const auto& [stride, size] : axes) {
+    if (stride != elements) return {};
+    elements = shape::apply(shape::Operation::mul, elements, size);
+  }
+  const std::int64_t bytes = value(buffer.bytes());
+  const bool is_whole =
+      elements == bytes / static_cast<std::int64_t>(size_of(static_cast<DataType>(view.type())));
+  return is_whole ? weights_.subspan(value(buffer.offset()), bytes) : std::span<std::byte>();
+}
+
+std::unique_ptr<kernels::PackedWeights> ConstantWeights::create_store(const plan::CpuStep& step) const {
+  const bool is_contraction =
+      step.operation() == plan::CpuOperation::matmul || step.operation() == plan::CpuOperation::conv;
+  if (!is_contraction || items(step.operands()).size() != 2) return nullptr;
+  const plan::CpuView& view = *step.operands()->Get(1);
+  const auto are_constant = [&](const auto& expressions) {
+    return std::all_of(expressions.begin(), expressions.end(),
+                       [&](std::uint32_t index) { return is_constant(index); });
+  };
+  if (plan_.buffers()->Get(view.address()->buffer())->storage() != plan::Storage::weight ||
+      !is_constant(view.address()->offset()) || !are_constant(items(view.dims())) ||
+      !are_constant(items(view.strides()))) {
+    return nullptr;
+  }
+  return std::make_unique<kernels::PackedWeights>(own_source(view));
+}
+
+}  // namespace stoker::runtime::cpu
