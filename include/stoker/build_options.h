@@ -28,6 +28,8 @@ struct BuildOptions {
   std::string gpu;
   /// Makes sure that the plan needs no NVIDIA library but the driver.
   bool driver_only = false;
+  /// Holds a Hopper GPU to the kernels that other GPUs get, so that those can be tested and timed on it.
+  bool portable_kernels = false;
 };
 
 }  // namespace stoker

@@ -140,6 +140,11 @@ BufferId PlanBuilder::weight(const Bytes& bytes) {
   return buffer;
 }
 
+std::optional<std::int64_t> PlanBuilder::weight_offset(BufferId buffer) const {
+  if (buffers_[buffer].storage != plan::Storage::weight) return std::nullopt;
+  return description_.expressions[buffers_[buffer].offset].value();
+}
+
 BufferId PlanBuilder::temporary(const Dim& bytes) {
   return is_known_at_start(bytes)
              ? temporaries_.emplace_back(add_buffer(plan::Storage::scratch, bytes))

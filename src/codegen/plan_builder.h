@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -37,6 +38,10 @@ class PlanBuilder {
   BufferId weight(const Bytes& bytes);
   /// Memory that lives from the first step that touches it to the last.
   BufferId temporary(const Dim& bytes);
+
+  const Dim& bytes_of(BufferId buffer) const { return buffers_[buffer].bytes; }
+  /// Where a buffer starts among the weights, if it is one of them.
+  std::optional<std::int64_t> weight_offset(BufferId buffer) const;
 
   // ---- For the host's side of the plan, which lower.cpp writes
 

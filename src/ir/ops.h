@@ -169,6 +169,8 @@ struct Sort {
 
 /// (a [batch..., M, K], b [batch..., K, N] or [K, N]). A batch dimension that is a literal 1 repeats.
 struct MatMul {
+  /// b is [batch..., N, K] instead. This is a form of the CUDA target's own, which no pass sees.
+  bool transposes_b = false;
   bool operator==(const MatMul&) const = default;
 };
 

@@ -182,17 +182,18 @@ class Verifier {
     expect(node_.shape == x().shape, "wrong result shape");
   }
 
-  void operator()(const MatMul& /*op*/) const {
+  void operator()(const MatMul& op) const {
     expect_operands(2);
     expect_contraction_types();
-    const Node& b = operand(1);
     const int rank = node_.rank();
-    expect(rank >= 2 && x().rank() == rank && (b.rank() == rank || b.rank() == 2), "the ranks do not agree");
-    expect(x().shape.back() == b.shape[b.rank() - 2], "the inner dimensions differ");
-    expect(x().shape[rank - 2] == node_.shape[rank - 2] && b.shape.back() == node_.shape.back(),
+    Dims b = operand(1).shape;
+    expect(rank >= 2 && x().rank() == rank && (b.size() == rank || b.size() == 2), "the ranks do not agree");
+    if (op.transposes_b) std::swap(b.back(), b[b.size() - 2]);
+    expect(x().shape.back() == b[b.size() - 2], "the inner dimensions differ");
+    expect(x().shape[rank - 2] == node_.shape[rank - 2] && b.back() == node_.shape.back(),
            "wrong result shape");
     expect(repeats_to(with_size(x().shape, rank - 1, 1), node_.shape) &&
-               (b.rank() == 2 || repeats_to(with_size(b.shape, rank - 2, 1), node_.shape)),
+               (b.size() == 2 || repeats_to(with_size(b, rank - 2, 1), node_.shape)),
            "the batch dimensions do not broadcast");
   }
 

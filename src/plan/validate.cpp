@@ -196,7 +196,7 @@ class Validator {
     require(launch.kernel() < items(plan_.kernels()).size(), "no such kernel");
     require(items(launch.grid()).size() == 3, "a grid needs three sizes");
     check_expressions(launch.grid());
-    require(launch.threads() > 0 && launch.cluster() > 0, "a block or a cluster is empty");
+    require(launch.threads() > 0, "a block is empty");
     for (const Argument* argument : items(launch.arguments())) check_argument(*argument);
   }
 

@@ -1,0 +1,74 @@
+#include "codegen/cuda/gemm.h"
+
+#include "base/data_type.h"
+#include "base/integer.h"
+#include "codegen/cuda/evaluator.h"
+#include "codegen/cuda/legalize.h"
+
+namespace stoker::codegen::cuda {
+
+Gemm::Gemm(const Site& site) : site(site), node(site.anchor()), type(node.operands[0]->type) {
+  const auto* conv = node.as<ir::Conv>();
+  const auto first_row_axis = conv ? node.shape.begin() : node.shape.end() - 2;
+  batch_shape.assign(node.shape.begin(), first_row_axis);
+  row_shape.assign(first_row_axis, node.shape.end() - 1);
+  batches = shape::product(batch_shape);
+  rows = shape::product(row_shape);
+  columns = node.shape.back();
+  group_columns = columns / (conv ? conv->groups : 1);
+  depth = channels = node.operands[1]->shape.back();
+  if (conv) windows = conv->axes;
+  for (const ir::Sliding& window : windows) depth = depth * window.size;
+  const bool rounds = site.arithmetic.precision == Precision::tf32 && site.arithmetic.is_lowered(node);
+  uses_tensor_cores =
+      site.hardware.has_tensor_cores() && (is_half(type) || (type == DataType::fp32 && rounds));
+}
+
+bool Gemm::suits_width(int tile_columns) const {
+  if (group_columns != columns) return shape::is_multiple(group_columns, tile_columns);
+  const std::int64_t needed = round_up(std::max<std::int64_t>(columns.hint(), 1), column_unit);
+  return 4 * round_up(needed, tile_columns) <= 5 * needed;
+}
+
+Dim Gemm::tiles(int tile_rows, int tile_columns) const {
+  return batches * ceil_div(rows, Dim(tile_rows)) * ceil_div(columns, Dim(tile_columns));
+}
+
+void Gemm::describe(KernelSource& source, int tile_rows, int tile_columns, int split, int fetch_ahead) const {
+  source.alias("Element", memory_type(type));
+  source.constant("tile_rows", tile_rows);
+  source.constant("tile_columns", tile_columns);
+  source.constant("split", split);
+  source.constant("fetch_ahead", fetch_ahead);
+  source.constant("goes_across", columns.hint() <= rows.hint());
+  source.size("batches", batches);
+  source.size("rows", rows);
+  source.size("columns", columns);
+
+  DeviceFunction epilogue(source, 8);
+  Position position = unflatten(epilogue.parameter(batches), batch_shape);
+  for (const Dim& coordinate : unflatten(epilogue.parameter(rows), row_shape)) position.push_back(coordinate);
+  Guard guard;
+  position.push_back(epilogue.lanes_along(columns, guard));
+  Evaluator(site, epilogue).define_epilogue(position, guard);
+}
+
+int mailbox_bytes(int tile_rows, int tile_columns, int split) {
+  constexpr int unit_elements = 32 * 8;
+  constexpr int rest = 64;
+  if (split == 1) return rest;
+  return static_cast<int>(round_up(tile_rows * tile_columns / unit_elements, split) * unit_elements *
+                          sizeof(float)) +
+         rest;
+}
+
+Task gemm_task(const Site& site) {
+  const Gemm gemm(site);
+  Task task{gemm.windows.empty() ? "matmul" : "conv", hopper_gemms(gemm),
+            2 * (gemm.node.elements() * gemm.depth).hint()};
+  // The two forms keep their weights differently, so they never compete.
+  if (task.candidates.empty()) task.candidates = portable_gemms(gemm);
+  return task;
+}
+
+}  // namespace stoker::codegen::cuda

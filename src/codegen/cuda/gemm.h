@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "codegen/cuda/tasks.h"
+
+namespace stoker::codegen::cuda {
+
+/// A legal MatMul or Conv, as batches of products of a [rows, depth] matrix by a [columns, depth] one.
+struct Gemm {
+  explicit Gemm(const Site& site);
+
+  /// Whether a tile of this width lies within one group, and wastes little.
+  bool suits_width(int tile_columns) const;
+
+  /// Writes what gemm_tile.cuh needs: the sizes, the tile, and the epilogue.
+  void describe(KernelSource& source, int tile_rows, int tile_columns, int split, int fetch_ahead) const;
+  Dim tiles(int tile_rows, int tile_columns) const;
+
+  Site site;
+  const ir::Node& node;
+  /// The type of both operands.
+  DataType type;
+  Dims batch_shape, row_shape;
+  std::vector<ir::Sliding> windows;
+  Dim batches, rows, columns, depth;
+  /// The channels that each tap reads, and the columns of each group.
+  Dim channels, group_columns;
+  bool uses_tensor_cores;
+};
+
+/// The bytes of TileWriter's mailbox.
+int mailbox_bytes(int tile_rows, int tile_columns, int split);
+
+/// The candidates of gemm.cuh, which takes any Gemm.
+std::vector<Candidate> portable_gemms(const Gemm& gemm);
+/// The candidates of gemm_hopper.cuh, if it can take this one.
+std::vector<Candidate> hopper_gemms(const Gemm& gemm);
+
+}  // namespace stoker::codegen::cuda

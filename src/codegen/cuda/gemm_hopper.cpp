@@ -1,0 +1,224 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "base/integer.h"
+#include "codegen/cuda/gemm.h"
+#include "codegen/cuda/legalize.h"
+#include "ir/builder.h"
+
+namespace stoker::codegen::cuda {
+namespace {
+
+using namespace ir;
+
+constexpr int max_sums_per_thread = 128;
+
+struct Tiling {
+  int rows;
+  /// Warpgroups that share a tile, and teams of those that take turns.
+  int groups, teams;
+  int columns = 0, row_bytes = 0, split = 1, stages = 0;
+  /// Blocks on one multiprocessor. Where there are fewer tiles, the room is for the kernels before and after.
+  int resident = 1;
+  bool is_persistent = false;
+
+  int sums_per_thread() const { return rows / groups * columns / 128; }
+  int stage_bytes() const { return (rows + columns) * row_bytes; }
+  int shared_bytes() const { return stages * (stage_bytes() + 16) + mailbox_bytes(rows, columns, split); }
+  // Two warpgroups with many sums need the producer's registers too, which takes a whole warpgroup to give.
+  int threads() const {
+    return 128 * groups * teams + (groups * teams == 2 && sums_per_thread() > 64 ? 128 : 32);
+  }
+};
+
+constexpr auto arrangements =
+    std::to_array<Tiling>({{64, 1, 1}, {128, 2, 1}, {128, 1, 1}, {256, 2, 1}, {64, 1, 2}, {128, 1, 2}});
+
+std::int64_t element_bytes(const Gemm& gemm) { return static_cast<std::int64_t>(size_of(gemm.type)); }
+
+// The limits are those of cuTensorMapEncodeIm2col.
+bool can_copy_in_bulk(const Gemm& gemm) {
+  const auto fits = [](const Sliding& w) {
+    return w.stride <= 8 && std::max({w.before, w.after, (w.size - 1) * w.dilation}) <= 127;
+  };
+  const Edge weights = gemm.node.operands[1];
+  const Dims& input = gemm.node.operands[0]->shape;
+  return gemm.node.is<Conv>() && weights->is<Constant>() && weights->elements() != 0 &&
+         gemm.windows.size() <= 2 && std::ranges::all_of(gemm.windows, fits) &&
+         gemm.rows.hint() < (1 << 30) &&
+         std::ranges::none_of(input, [](const Dim& size) { return size == 0; });
+}
+
+// The order that fragments.cuh describes.
+Edge interleave_columns(Edge weights) {
+  const Dim columns = round_up(weights->shape[0], Dim(column_unit));
+  const Dim depth = weights->elements() / weights->shape[0];
+  const Edge parts = reshape(pad_axis_to(weights, 0, columns), {columns / column_unit, 4, 4, 2 * depth});
+  return transpose(parts, {0, 2, 1, 3});
+}
+
+plan::TensorMapArgumentT describe_tensor(const Gemm& gemm, const Tiling& tiling, Place place,
+                                         const Strided& view, const Dims& shape, int box_rows) {
+  PlanBuilder& plan = gemm.site.plan;
+  plan::TensorMapArgumentT map;
+  map.address = plan.address(place.buffer, view.offset * element_bytes(gemm));
+  map.element_type =
+      gemm.type == DataType::fp32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
+  map.swizzle = tiling.row_bytes;
+  map.box = {static_cast<std::uint32_t>(tiling.row_bytes / element_bytes(gemm)),
+             static_cast<std::uint32_t>(box_rows)};
+  map.steps.assign(shape.size(), 1);
+  Dim span = 1;
+  for (auto axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+    // An axis of 1 has no stride of its own.
+    const Dim stride = view.strides[axis] == 0 ? span : view.strides[axis];
+    if (!map.sizes.empty()) map.strides.push_back(plan.expression(stride * element_bytes(gemm)));
+    map.sizes.push_back(plan.expression(shape::max(shape[axis], 1)));
+    span = stride * shape[axis];
+  }
+  return map;
+}
+
+void define_maps(KernelSource& source, const Gemm& gemm, const Tiling& tiling) {
+  const Site& site = gemm.site;
+  const Strided& view = site.fusion.view(&gemm.node, 0);
+  plan::TensorMapArgumentT a = describe_tensor(gemm, tiling, site.memory.place(view.base), view,
+                                               gemm.node.operands[0]->shape, tiling.rows);
+  if (!gemm.windows.empty()) a.im2col = std::make_unique<plan::Im2colT>();
+  for (std::size_t i = 0; i < gemm.windows.size(); ++i) {
+    const Sliding& window = gemm.windows[gemm.windows.size() - 1 - i];
+    a.im2col->lower_corner.push_back(static_cast<int>(-window.before));
+    a.im2col->upper_corner.push_back(static_cast<int>(window.after - (window.size - 1) * window.dilation));
+    a.steps[1 + i] = window.stride;
+  }
+  const Place weights = site.memory.arranged(gemm.node.operands[1], "interleaved", interleave_columns);
+  plan::TensorMapArgumentT b =
+      describe_tensor(gemm, tiling, weights, {{}, 0, {gemm.depth, 1}},
+                      {round_up(gemm.columns, Dim(column_unit)), gemm.depth}, tiling.columns);
+  source.add_member(fmt::format("  DEVICE const TensorMap& a_map() const {{ return {}; }}\n",
+                                source.tensor_map(std::move(a))));
+  source.add_member(fmt::format("  DEVICE const TensorMap& b_map() const {{ return {}; }}\n",
+                                source.tensor_map(std::move(b))));
+}
+
+Kernel write_gemm(const Gemm& gemm, const Tiling& tiling) {
+  KernelSource source(gemm.site.plan, "gemm_hopper.cuh");
+  const bool has_few_registers = tiling.threads() * tiling.resident > 512 ||
+                                 (tiling.sums_per_thread() > 96 && tiling.threads() % 128 != 0);
+  gemm.describe(source, tiling.rows, tiling.columns, tiling.split, has_few_registers ? 2 : 4);
+  source.constant("groups", tiling.groups);
+  source.constant("teams", tiling.teams);
+  source.constant("stages", tiling.stages);
+  source.constant("row_bytes", tiling.row_bytes);
+  source.constant("is_persistent", tiling.is_persistent);
+  source.constant("channels", gemm.channels.value());
+  source.constant("group_columns", gemm.group_columns.value());
+  source.constant("has_windows", !gemm.windows.empty());
+  for (const auto& [axis, letter] : {std::pair(0, 'y'), {1, 'x'}}) {
+    const Sliding window = gemm.windows.empty() ? Sliding() : gemm.windows[axis];
+    source.add_member(fmt::format(
+        "  static constexpr int taps_{0} = {1}, stride_{0} = {2}, dilation_{0} = {3}, before_{0} = {4};\n",
+        letter, window.size, window.stride, window.dilation, window.before));
+    if (!gemm.windows.empty()) source.size(axis == 0 ? "height" : "width", gemm.row_shape[1 + axis]);
+  }
+  define_maps(source, gemm, tiling);
+
+  const Dim tiles = gemm.tiles(tiling.rows, tiling.columns);
+  const Dim blocks = tiling.is_persistent
+                         ? shape::min(tiles, tiling.resident * gemm.site.hardware.multiprocessors)
+                         : tiles * tiling.split;
+  return source.finish({blocks, tiling.threads(), tiling.shared_bytes(), tiling.split, tiling.resident});
+}
+
+std::int64_t count_steps(const Gemm& gemm, int row_bytes) {
+  return gemm.depth.value() / gemm.channels.value() *
+         ceil_div(gemm.channels.value() * element_bytes(gemm), row_bytes);
+}
+
+double estimate(const Gemm& gemm, const Tiling& tiling) {
+  const double multiprocessors = gemm.site.hardware.multiprocessors;
+  const double blocks = gemm.tiles(tiling.rows, tiling.columns).hint() * tiling.split;
+  const double turns = std::ceil(blocks / (tiling.split > 2 ? 0.9 * multiprocessors : multiprocessors));
+  const double steps = ceil_div(count_steps(gemm, tiling.row_bytes), tiling.split);
+  // Narrow tiles are bound by reading shared memory.
+  const double multiplying =
+      tiling.rows * std::max(tiling.columns, 32 + tiling.columns / 2) * tiling.row_bytes / 7000.0;
+  const double loading =
+      std::max(tiling.stage_bytes() / 85.0,
+               steps > tiling.stages ? 800.0 / tiling.stages / std::min<double>(turns, tiling.resident) : 0);
+  const double main_loop = steps * std::max(multiplying, loading);
+  const double epilogue =
+      200 + tiling.sums_per_thread() * (10.0 + 2 * gemm.site.group.epilogue.size()) / tiling.split;
+  const double exchange = tiling.split > 1 ? 400 + tiling.rows * tiling.columns / 15.0 : 0;
+  const bool overlaps = tiling.teams > 1 || (tiling.resident > 1 && turns > 1);
+  const double steady = overlaps ? std::max(main_loop, (main_loop + epilogue) / 2) : main_loop + epilogue;
+  return main_loop + epilogue + exchange + (turns - 1) * (steady + exchange) +
+         (tiling.resident == 1 ? 700 : 0);
+}
+
+// Gives the tiling as many stages as fit, and tells whether it is worth a try.
+bool complete(const Gemm& gemm, Tiling& tiling) {
+  const Hardware& hardware = gemm.site.hardware;
+  const Dim tiles = gemm.tiles(tiling.rows, tiling.columns);
+  const std::int64_t steps = count_steps(gemm, tiling.row_bytes);
+  const int room = tiling.resident * hardware.multiprocessors;
+  if (tiling.split > steps ||
+      (tiling.split > 1 &&
+       (tiling.teams > 1 || tiles.hint() * tiling.split > std::min(room, 2 * hardware.multiprocessors))))
+    return false;
+  if (tiling.teams > 1 && tiles.hint() <= room) return false;
+  if (tiling.rows > 64 && tiling.rows >= 2 * gemm.rows.hint()) return false;
+
+  const int warps_per_scheduler = static_cast<int>(ceil_div(tiling.threads() / 32 * tiling.resident, 4));
+  const bool has_registers = tiling.threads() % 128 == 0
+                                 ? tiling.resident == 1
+                                 : tiling.sums_per_thread() + 40 <= 512 / warps_per_scheduler;
+  if (tiling.sums_per_thread() > max_sums_per_thread || !has_registers) return false;
+
+  tiling.is_persistent = tiling.split == 1 && tiles.hint() > room;
+  const std::int64_t own_steps =
+      ceil_div(steps, tiling.split) * (tiling.is_persistent ? ceil_div(tiles.hint(), room) : 1);
+  tiling.stages = static_cast<int>(std::min<std::int64_t>(own_steps, 16));
+  while (tiling.stages > 0 && tiling.shared_bytes() > hardware.shared_bytes_among(tiling.resident))
+    --tiling.stages;
+  return tiling.stages >= std::min<std::int64_t>(own_steps, 3);
+}
+
+}  // namespace
+
+std::vector<Candidate> hopper_gemms(const Gemm& gemm) {
+  if (!gemm.site.hardware.is_hopper || !gemm.uses_tensor_cores || !can_copy_in_bulk(gemm)) return {};
+  // A run of channels may reach beyond the last, where it reads zeros, but not into the next group.
+  const std::int64_t channel_bytes = gemm.channels.value() * element_bytes(gemm);
+  int row_bytes = 128;
+  while (row_bytes > 32 && (gemm.group_columns != gemm.columns ? channel_bytes % row_bytes != 0
+                                                               : channel_bytes <= row_bytes / 2))
+    row_bytes /= 2;
+
+  std::vector<Candidate> candidates;
+  for (Tiling tiling : arrangements) {
+    tiling.row_bytes = row_bytes;
+    for (tiling.columns = column_unit; tiling.columns <= 256; tiling.columns += column_unit) {
+      if (!gemm.suits_width(tiling.columns)) continue;
+      for (const int split : {1, 2, 3, 4, 6, 8}) {
+        tiling.split = split;
+        std::pair<int, bool> last;
+        for (tiling.resident = 3; tiling.resident >= 1; --tiling.resident) {
+          // More room is no use where the stages and the grid stay the same.
+          if (!complete(gemm, tiling) ||
+              (std::exchange(last, {tiling.stages, tiling.is_persistent}) == last && !tiling.is_persistent))
+            continue;
+          candidates.push_back(
+              {fmt::format("tile {}x{} groups {} teams {} split {} resident {}", tiling.rows, tiling.columns,
+                           tiling.groups, tiling.teams, split, tiling.resident),
+               estimate(gemm, tiling), [=] { return write_gemm(gemm, tiling); }});
+        }
+      }
+    }
+  }
+  return candidates;
+}
+
+}  // namespace stoker::codegen::cuda

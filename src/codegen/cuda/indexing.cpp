@@ -1,0 +1,103 @@
+#include "codegen/cuda/indexing.h"
+
+#include <algorithm>
+
+#include "base/data_type.h"
+
+namespace stoker::codegen::cuda {
+namespace {
+
+using namespace ir;
+
+// `offset` as strides, if it is linear in the coordinates of `position`, which are index symbols or 0.
+std::optional<Strided> as_strided(Edge base, const Dim& offset, const Position& position) {
+  const auto offset_at = [&](const shape::Symbol* unit) {
+    return substitute(offset, [&](const shape::Symbol& symbol) {
+      return symbol.extent ? std::optional<Dim>(unit && unit->id == symbol.id ? 1 : 0) : std::nullopt;
+    });
+  };
+  Strided view{base, offset_at(nullptr)};
+  for (const Dim& coordinate : position) view.strides.push_back(offset_at(coordinate.symbol()) - view.offset);
+  return view.offset_of(position) == offset ? std::optional(view) : std::nullopt;
+}
+
+}  // namespace
+
+Dim index_symbol(int number, std::string name, const Dim& extent) {
+  const std::int64_t most = extent.bounds().max;
+  if (most <= 1) return 0;
+  return Dim(
+      shape::Symbol{-1 - number, std::move(name), {0, most == shape::infinity ? most : most - 1}, 0, extent});
+}
+
+Dim flatten(const Position& position, const Dims& shape) {
+  Dim offset = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    offset = recombine(offset * shape[axis] + position[axis]);
+  return offset;
+}
+
+Position unflatten(const Dim& offset, const Dims& shape) {
+  Position position(shape.size());
+  const auto outermost =
+      std::ranges::find_if(shape, [](const Dim& size) { return size != 1; }) - shape.begin();
+  Dim rest = offset;
+  for (auto axis = std::ssize(shape) - 1; axis >= outermost; --axis) {
+    position[axis] = axis == outermost ? rest : rest % shape[axis];
+    rest = rest / shape[axis];
+  }
+  return position;
+}
+
+Position repeated_position(const Position& position, const Dims& operand_shape) {
+  Position result;
+  for (std::size_t axis = 0; axis < operand_shape.size(); ++axis) {
+    result.push_back(operand_shape[axis] == 1 ? 0 : position[axis]);
+  }
+  return result;
+}
+
+Position operand_position(const Node& node, const Position& position) {
+  const Dims& source = node.operands[0]->shape;
+  if (node.is<Reshape>()) return unflatten(flatten(position, node.shape), source);
+  Position result = position;
+  for (int axis = 0; axis < node.rank(); ++axis) {
+    if (const auto* transpose = node.as<Transpose>()) result[transpose->order[axis]] = position[axis];
+    if (const auto* slice = node.as<Slice>())
+      result[axis] = slice->starts[axis] + position[axis] * slice->steps[axis];
+    if (node.is<Broadcast>() && source[axis] != node.shape[axis])
+      result[axis] = position[axis] * shape::less(1, source[axis]);
+  }
+  return result;
+}
+
+Position result_position(const Node& node, const Position& position) {
+  if (node.is<Reshape>()) return unflatten(flatten(position, node.operands[0]->shape), node.shape);
+  Position result;
+  for (const int axis : node.as<Transpose>()->order) result.push_back(position[axis]);
+  return result;
+}
+
+Dim Strided::offset_of(const Position& position) const {
+  Dim result = offset;
+  for (std::size_t axis = 0; axis < position.size(); ++axis) result = result + position[axis] * strides[axis];
+  return recombine(result);
+}
+
+std::vector<Strided> views_of(Edge x) {
+  Position own;
+  for (const Dim& size : x->shape) own.push_back(index_symbol(static_cast<int>(own.size()), "i", size));
+  std::vector<Strided> views;
+  Position position = own;
+  for (Edge node = x;; node = node->operands[0]) {
+    if (auto view = as_strided(node, flatten(position, node->shape), own)) views.push_back(std::move(*view));
+    if (node->is<Reshape, Transpose, Slice>()) {
+      position = operand_position(*node, position);
+    } else if (!node->is_map(Opcode::cast) || !is_float(node->operands[0]->type) ||
+               (node->type != x->type && node->type != DataType::fp32)) {
+      return views;
+    }
+  }
+}
+
+}  // namespace stoker::codegen::cuda

@@ -1,0 +1,236 @@
+// Attention that never writes its scores: each warp keeps a running softmax over blocks of keys.
+//
+// A block's warps divide its queries and, where there are too few of those to fill the GPU, the keys too.
+
+#pragma once
+
+#include "combine.cuh"
+#include "fragments.cuh"
+
+/// Rows of a head in shared memory. An odd number of chunks to a row keeps neighbouring rows on different
+/// banks.
+template <class Element, int rows, int depth>
+struct HeadRows {
+  static constexpr int used = depth * sizeof(Element) / 16;
+  static constexpr int chunks = ceil_div(depth, 16) * sizeof(Element);
+  char bytes[rows][chunks + 1][16];
+
+  /// `source(row)` points at a row, or is null for zeros.
+  template <int threads, class Source>
+  DEVICE void copy(Source source) {
+    UNROLLED(i, ceil_div(rows * chunks, threads)) {
+      const uint32 index = i * threads + threadIdx.x;
+      if (rows * chunks % threads != 0 && index >= rows * chunks) break;
+      const char* row = reinterpret_cast<const char*>(source(index / chunks));
+      copy_chunk(bytes[index / chunks][index % chunks],
+                 row && index % chunks < used ? row + index % chunks * 16 : nullptr);
+    }
+  }
+};
+
+// ---- output += weights values, where `value(key)` points at a key's row. `output_column` tells where each
+// of a lane's elements belongs.
+
+template <class Element, class Output, class Weights, class Value>
+DEVICE void add_values(TensorMath<Element> math, Output& output, Weights& weights, Value value) {
+  const int lane = lane_index();
+  UNROLLED(step, Weights::columns / 16) {
+    // Two tiles of sums have the layout of one tile of the left operand.
+    Vec<uint32, 4> left[Weights::row_tiles];
+    UNROLLED(tile, Weights::row_tiles) UNROLLED(i, 4) {
+      left[tile][i] = pack_halves<Element>(weights.values[tile][8 * step + 2 * i],
+                                           weights.values[tile][8 * step + 2 * i + 1]);
+    }
+    UNROLLED(pair, Output::columns / 16) {
+      const Vec<uint32, 4> right =
+          load_matrices<true>(value(16 * step + lane % 16) + (2 * pair + lane / 16) * 16);
+      UNROLLED(tile, Weights::row_tiles) {
+        math.multiply_tile(&output.values[tile][8 * pair], left[tile], right[0], right[1]);
+        math.multiply_tile(&output.values[tile][8 * pair + 4], left[tile], right[2], right[3]);
+      }
+    }
+  }
+}
+
+template <class Element>
+DEVICE int output_column(TensorMath<Element>, int index) {
+  return index / 2 * 8 + lane_index() % 4 * 2 + index % 2;
+}
+
+template <class Element>
+DEVICE int output_column(PlainMath<Element>, int index) {
+  return index / 4 * 16 + lane_index() % 4 * 4 + index % 4;
+}
+
+template <class Element, class Output, class Weights, class Value>
+DEVICE void add_values(PlainMath<Element> math, Output& output, Weights& weights, Value value) {
+#pragma unroll 1
+  for (int holder = 0; holder < 4; ++holder) {
+    UNROLLED(index, Weights::columns / 4) {
+      float weight[Weights::rows];
+      UNROLLED(row, Weights::rows) weight[row] = __shfl_sync(~0u, weights.at(row, index), holder, 4);
+      const auto* values = reinterpret_cast<const Element*>(value(index / 2 * 8 + holder * 2 + index % 2));
+      UNROLLED(group, Output::columns / 16) {
+        const auto four = load<4>(values + output_column(math, 4 * group));
+        UNROLLED(row, Weights::rows) UNROLLED(i, 4) output.at(row, 4 * group + i) += weight[row] * four[i];
+      }
+    }
+  }
+}
+
+/// The softmax of a lane's rows over the keys so far.
+template <int rows, bool is_prescaled>
+struct RunningSoftmax {
+  float peak[rows];
+  /// This lane's part of the denominator.
+  float total[rows] = {};
+  /// Turns a difference of scores into a power of two.
+  float rate;
+
+  DEVICE explicit RunningSoftmax(float scale) : rate((is_prescaled ? 1 : scale) * fast::log2_e) {
+    UNROLLED(row, rows) peak[row] = -infinity();
+  }
+
+  /// Turns scores into weights, and brings `output` to their scale.
+  template <class Scores, class Output>
+  DEVICE void absorb(Scores& scores, Output& output) {
+    UNROLLED(row, rows) {
+      float highest = peak[row];
+      UNROLLED(i, Scores::columns / 4) highest = fmaxf(highest, scores.at(row, i));
+      highest = combine_lanes<Max, 4>(highest);
+      const float base = highest == -infinity() ? 0 : highest;
+      const float decay = fast::exp2((peak[row] - base) * rate);
+      peak[row] = highest;
+      total[row] *= decay;
+      UNROLLED(i, Output::columns / 4) output.at(row, i) *= decay;
+      UNROLLED(i, Scores::columns / 4) {
+        // A mask may add the lowest float, which must be subtracted again before it is multiplied.
+        float& score = scores.at(row, i);
+        score = fast::exp2(is_prescaled ? (score - base) * rate : fmaf(score, rate, -base * rate));
+        total[row] += score;
+      }
+    }
+  }
+};
+
+/// What the warps that divide the keys have each found for a block's queries.
+template <class P, int queries>
+struct PartialResults {
+  float output[P::key_warps][queries][ceil_div(P::value_depth, 16) * 16 + 4];
+  float peak[P::key_warps][queries], total[P::key_warps][queries];
+
+  DEVICE Vec<float, 8> merge(int query, int vector, float rate) const {
+    float highest = -infinity();
+    UNROLLED(part, P::key_warps) highest = fmaxf(highest, peak[part][query]);
+    Vec<float, 8> result{};
+    float sum = 0;
+    UNROLLED(part, P::key_warps) {
+      const float weight =
+          peak[part][query] == highest ? 1 : fast::exp2((peak[part][query] - highest) * rate);
+      const Packed<float, 8> values = load<8>(&output[part][query][8 * vector]);
+      sum += weight * total[part][query];
+      UNROLLED(lane, 8) result[lane] += weight * values[lane];
+    }
+    const float scale = sum == 0 ? 0 : __frcp_rn(sum);
+    UNROLLED(lane, 8) result[lane] *= scale;
+    return result;
+  }
+};
+
+template <class P>
+DEVICE void run(const P& p) {
+  using Element = typename P::Element;
+  using Scores = Fragments<float, P::warp_queries / 16, P::warp_keys>;
+  constexpr int queries = P::warp_queries * P::query_warps;
+  constexpr int keys = P::warp_keys * P::key_warps;
+  union Shared {
+    struct {
+      HeadRows<Element, queries, P::depth> q;
+      HeadRows<Element, keys, P::depth> k[P::stages];
+      HeadRows<Element, keys, P::value_depth> v[P::stages];
+    };
+    PartialResults<P, queries> partial;
+  };
+  static_assert(sizeof(Shared) <= P::shared_bytes);
+  Shared& shared = *reinterpret_cast<Shared*>(shared_memory());
+
+  // Under a causal mask the last queries have the most work, so they start first.
+  const Unsigned blocks_per_head = ceil_div(p.queries(), queries);
+  const Index first_query = (blocks_per_head - 1 - blockIdx.x % blocks_per_head) * queries;
+  const Index head = blockIdx.x / blocks_per_head;
+  const Index key_count = P::is_causal ? min(p.keys(), first_query + queries) : p.keys();
+  const int warp = warp_index();
+  const int own_query = warp / P::key_warps * P::warp_queries;
+  const int own_key = warp % P::key_warps * P::warp_keys;
+
+  const auto copy_keys = [&](Index first, int stage) {
+    if (first >= key_count) return;
+    const auto key_at = [&](int position) { return first + interleaved(position); };
+    shared.k[stage].template copy<P::threads>(
+        [&](int i) { return key_at(i) < key_count ? p.k_row(head, key_at(i)) : nullptr; });
+    shared.v[stage].template copy<P::threads>(
+        [&](int i) { return key_at(i) < key_count ? p.v_row(head, key_at(i)) : nullptr; });
+    end_copy_group();
+  };
+  await_predecessor();
+  shared.q.template copy<P::threads>(
+      [&](int i) { return first_query + i < p.queries() ? p.q_row(head, first_query + i) : nullptr; });
+  copy_keys(0, 0);
+
+  Fragments<float, Scores::row_tiles, ceil_div(P::value_depth, 16) * 16> output{};
+  RunningSoftmax<Scores::rows, P::has_bias> softmax(P::scale);
+  const auto query_of = [&](int row) { return first_query + own_query + fragment_row(row); };
+  for (Index first = 0, stage = 0; first < key_count; first += keys, stage ^= P::stages - 1) {
+    const auto vector_of = [&](int vector) { return (first + own_key) / 8 + fragment_vector(vector); };
+    Vec<float, 8> bias[Scores::rows][Scores::vectors];
+    if constexpr (P::has_bias) {
+      UNROLLED(row, Scores::rows) UNROLLED(vector, Scores::vectors) {
+        bias[row][vector] =
+            p.bias(head, min(query_of(row), p.queries() - 1), min(vector_of(vector), (p.keys() - 1) / 8));
+      }
+    }
+    await_copies<0>();
+    if constexpr (P::stages > 1) copy_keys(first + keys, stage ^ 1);
+
+    Scores scores{};
+    P::Math::template multiply<decltype(shared.q)::chunks>(
+        scores, [&](int row, int chunk) { return shared.q.bytes[own_query + row][chunk]; },
+        [&](int key, int chunk) { return shared.k[stage].bytes[own_key + key][chunk]; });
+    if constexpr (P::has_bias) {
+      UNROLLED(row, Scores::rows) UNROLLED(i, P::warp_keys / 4) {
+        scores.at(row, i) = fmaf(scores.at(row, i), P::scale, bias[row][i / 8][i % 8]);
+      }
+    }
+    if (first + keys > (P::is_causal ? min(key_count, first_query) : key_count)) {
+      UNROLLED(row, Scores::rows) UNROLLED(i, P::warp_keys / 4) {
+        const Index key = 8 * vector_of(i / 8) + i % 8;
+        if (key >= key_count || (P::is_causal && key > query_of(row))) scores.at(row, i) = -infinity();
+      }
+    }
+    softmax.absorb(scores, output);
+    add_values(typename P::Math(), output, scores,
+               [&](int key) { return shared.v[stage].bytes[own_key + key][0]; });
+  }
+
+  end_copy_group();
+  await_copies<0>();
+  UNROLLED(row, Scores::rows) {
+    const int part = warp % P::key_warps;
+    const int query = own_query + fragment_row(row);
+    const float total = combine_lanes<Sum, 4>(softmax.total[row]);
+    if (lane_index() % 4 == 0)
+      shared.partial.peak[part][query] = softmax.peak[row], shared.partial.total[part][query] = total;
+    UNROLLED(pair, output.columns / 8) {
+      store(&shared.partial.output[part][query][output_column(typename P::Math(), 2 * pair)],
+            Vec<float, 2>{output.at(row, 2 * pair), output.at(row, 2 * pair + 1)});
+    }
+  }
+  __syncthreads();
+  constexpr int vectors = P::value_depth / 8;
+  for (uint32 i = threadIdx.x; i < queries * vectors; i += P::threads) {
+    const Index query = first_query + i / vectors;
+    if (query >= p.queries()) break;
+    p.finish(head, query, i % vectors, p.fetch(head, query, i % vectors),
+             shared.partial.merge(i / vectors, i % vectors, softmax.rate));
+  }
+}

@@ -1,0 +1,133 @@
+#include "codegen/cuda/legalize.h"
+
+#include <algorithm>
+
+#include "base/data_type.h"
+#include "eval/evaluate.h"
+#include "ir/builder.h"
+#include "ir/composite.h"
+#include "ir/rewrite.h"
+#include "passes/passes.h"
+
+namespace stoker::codegen::cuda {
+namespace {
+
+using namespace ir;
+
+constexpr int head_unit = 8;
+constexpr std::int64_t max_head_depth = 128;
+// Each part costs every thread of a kernel a test and an argument.
+constexpr std::size_t max_concat_parts = 16;
+
+bool is_innermost(const Node& node, int axis) {
+  return std::all_of(node.shape.begin() + axis + 1, node.shape.end(),
+                     [](const Dim& size) { return size == 1; });
+}
+
+bool has_kernel(const Node& composite) {
+  if (const auto* op = composite.as<Softmax>()) return is_innermost(composite, op->axis);
+  if (const auto* op = composite.as<Normalize>()) return is_innermost(composite, op->axis);
+  const auto fits = [&](const Dim& depth) {
+    return depth.is_constant() && depth.value() > 0 && depth.value() <= max_head_depth;
+  };
+  return composite.type != DataType::fp64 && composite.as<Attention>()->scale > 0 &&
+         fits(composite.operands[0]->shape[3]) && fits(composite.shape[3]);
+}
+
+Edge legalize_attention(const Node& node, Edges operands, DataType type) {
+  for (int i = 0; i < 3; ++i)
+    operands[i] = cast(pad_axis_to(operands[i], 3, round_up(operands[i]->shape[3], head_unit)), type);
+  Dims shape = node.shape;
+  shape[3] = operands[2]->shape[3];
+  return slice_axis(operands[0]->graph->add(node.op, operands, {node.type, shape}), 3, 0, node.shape[3]);
+}
+
+// The positions along an axis, shaped to broadcast against a tensor of this rank.
+Edge positions_along(Graph& graph, int rank, int axis, const Dim& size) {
+  Dims shape(rank, 1);
+  shape[axis] = size;
+  return reshape(iota(graph, size), shape);
+}
+
+Edge legalize_arg_reduce(const ArgReduce& op, Edge x) {
+  Graph& graph = *x->graph;
+  Edge is_best = map(Opcode::equal, {x, reduce(op.reduction, x, {op.axis})});
+  if (is_float(x->type))
+    is_best = map(Opcode::bit_or, {is_best, map(Opcode::bit_not, {map(Opcode::equal, {x, x})})});
+  const Edge beyond = dim_value(graph, x->shape[op.axis]);
+  return reduce(Reduction::min,
+                select(is_best, positions_along(graph, x->rank(), op.axis, x->shape[op.axis]), beyond),
+                {op.axis});
+}
+
+// Each element learns the number of its last update by an atomic maximum, and then fetches it.
+Edge legalize_overwrite(const Scatter& op, Edge x, Edge indices, Edge updates) {
+  Graph& graph = *x->graph;
+  const Edge none = integer(graph, DataType::int64, 0);
+  const Edge numbers = positions_along(graph, x->rank(), op.axis, updates->shape[op.axis]) + 1;
+  const Edge last = scatter(broadcast(none, x->shape), indices, numbers, op.axis, Reduction::max);
+  Dims before(x->rank());
+  before[op.axis] = 1;
+  const Edge numbered = pad(updates, before, Dims(x->rank()), number_like(x, 0));
+  return select(map(Opcode::equal, {last, none}), x, gather(numbered, last, op.axis));
+}
+
+// One block makes each output, so a long reduction to few outputs takes two steps.
+Edge split_reduce(const Node& node, const Reduce& op, Edge x, const Hardware& hardware) {
+  constexpr std::int64_t piece = 1024;
+  const std::int64_t outputs = std::max<std::int64_t>(node.elements().hint(), 1);
+  const std::int64_t terms = x->elements().hint() / outputs;
+  const bool is_long = terms > (is_innermost(*x, op.axes.back()) ? 32 * piece : piece);
+  if (!is_long || outputs > 32 * hardware.multiprocessors) return {};
+
+  if (is_half(x->type)) x = cast(x, DataType::fp32);
+  const int axis = *std::ranges::max_element(op.axes, {}, [&](int a) { return x->shape[a].hint(); });
+  const Dim size = x->shape[axis];
+  if (size.hint() <= piece)
+    return cast(reduce(op.reduction, reduce(op.reduction, x, {axis}), op.axes), node.type);
+
+  const Dim whole = size / piece * piece;
+  Dims shape = x->shape;
+  shape[axis] = size / piece;
+  shape.insert(shape.begin() + axis + 1, piece);
+  const Edge pieces = reduce(op.reduction, reshape(slice_axis(x, axis, 0, whole), shape), {axis + 1});
+  shape.erase(shape.begin() + axis + 1);
+  const Edge parts = concat({reshape(pieces, shape), slice_axis(x, axis, whole, size % piece)}, axis);
+  return cast(reduce(op.reduction, parts, op.axes), node.type);
+}
+
+Edge concat_in_tiers(Edges parts, int axis) {
+  while (parts.size() > max_concat_parts) {
+    Edges joined;
+    for (std::size_t first = 0; first < parts.size(); first += max_concat_parts) {
+      const auto some = std::span(parts).subspan(first, std::min(max_concat_parts, parts.size() - first));
+      joined.push_back(concat({some.begin(), some.end()}, axis));
+    }
+    parts = std::move(joined);
+  }
+  return concat(parts, axis);
+}
+
+}  // namespace
+
+GraphPtr legalize(const Graph& graph, const Arithmetic& arithmetic, const Hardware& hardware) {
+  const GraphPtr expanded = rewrite(graph, [&](Graph& copy, Edge old, const Edges& operands) -> Edge {
+    if (old->is_fixed && old->is<MatMul, Conv, Attention>())
+      return eval::fold(copy_node(copy, old, operands));
+    if (const auto* op = old->as<ArgReduce>()) return legalize_arg_reduce(*op, operands[0]);
+    if (!old->is<Softmax, Normalize, Attention>() || has_kernel(*old)) return {};
+    return expand(copy_node(copy, old, operands));
+  });
+  const GraphPtr legal = rewrite(*expanded, [&](Graph&, Edge old, const Edges& in) -> Edge {
+    const DataType type = arithmetic.operand_type(*old);
+    if (old->is<MatMul, Conv>()) return legalize_contraction(*old, in[0], in[1], type);
+    if (old->is<Attention>()) return legalize_attention(*old, in, type);
+    if (const auto* op = old->as<Reduce>()) return split_reduce(*old, *op, in[0], hardware);
+    if (const auto* op = old->as<Concat>()) return concat_in_tiers(in, op->axis);
+    const auto* op = old->as<Scatter>();
+    return op && !op->reduction ? legalize_overwrite(*op, in[0], in[1], in[2]) : Edge();
+  });
+  return passes::fold_constants(*legal);
+}
+
+}  // namespace stoker::codegen::cuda

@@ -1,0 +1,78 @@
+#include <algorithm>
+
+#include "codegen/cuda/evaluator.h"
+#include "codegen/cuda/legalize.h"
+#include "codegen/cuda/tasks.h"
+
+namespace stoker::codegen::cuda {
+namespace {
+
+constexpr int max_lanes = 8;
+
+using ElementOf = std::function<Value(Evaluator&, const Position&)>;
+
+Kernel write_map(const Site& site, const Dims& shape, Place place, const ElementOf& element_of, int lanes,
+                 int threads) {
+  KernelSource source(site.plan, "map.cuh");
+  const Dim elements = shape::product(shape);
+  source.size("items", elements / lanes);
+  DeviceFunction apply(source, lanes);
+  Evaluator evaluator(site, apply);
+  Guard none;
+  const Dim offset = apply.lanes_along(elements, none);
+  apply.store(place, offset, element_of(evaluator, unflatten(offset, shape)), none);
+  apply.define("void", "apply");
+  return source.finish({ceil_div(elements / lanes, Dim(threads)), threads});
+}
+
+Task elementwise_task(const Site& site, std::string kind, const Dims& shape, Place place,
+                      const ElementOf& element_of) {
+  const Dim elements = shape::product(shape);
+  Task task{std::move(kind), {}, elements.hint()};
+  const int widest = widest_vector(elements, place.type);
+  for (int lanes = widest; lanes >= std::max(widest / 4, 1); lanes /= 2) {
+    const std::int64_t items = elements.hint() / lanes;
+    const int threads = items >= 256 * site.hardware.multiprocessors ? 256 : 128;
+    task.candidates.push_back({fmt::format("lanes {}", lanes), 1.0 / lanes,
+                               [=] { return write_map(site, shape, place, element_of, lanes, threads); }});
+  }
+  return task;
+}
+
+}  // namespace
+
+int widest_vector(const Dim& size, DataType type) {
+  int lanes = static_cast<int>(std::min<std::int64_t>(max_lanes, chunk_elements(type)));
+  while (!shape::is_multiple(size, lanes)) lanes /= 2;
+  return lanes;
+}
+
+Task map_task(const Site& site) {
+  const ir::Edge result = site.group.result;
+  return elementwise_task(
+      site, "map", result->shape, site.memory.place(result),
+      [=](Evaluator& evaluator, const Position& at) { return evaluator.compute(*result, at); });
+}
+
+Task copy_task(const Site& site, ir::Edge value, Place place) {
+  return elementwise_task(site, "copy", value->shape, place, [=](Evaluator& evaluator, const Position& at) {
+    return evaluator.element(value, at);
+  });
+}
+
+Task assert_task(const Site& site) {
+  const auto write = [=] {
+    KernelSource source(site.plan, "map.cuh");
+    source.size("items", 1);
+    DeviceFunction apply(source, 1);
+    apply.parameter(1);
+    const Value holds = Evaluator(site, apply).element(site.anchor().operands[0], {});
+    apply.add_effect(
+        {fmt::format("if (!{}) {}", holds.text, source.report(site.anchor().as<ir::Assert>()->message))});
+    apply.define("void", "apply");
+    return source.finish({1, 32});
+  };
+  return {"assert", {{"", 0, write}}};
+}
+
+}  // namespace stoker::codegen::cuda

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "codegen/cuda/fusion.h"
+#include "codegen/plan_builder.h"
+#include "codegen/target.h"
+
+namespace stoker::codegen::cuda {
+
+/// A dense tensor in a buffer.
+struct Place {
+  BufferId buffer;
+  DataType type;
+};
+
+/// Gives each stored value of a stretch a buffer when it is first asked for, so that the weights lie in the
+/// order in which the steps use them.
+class Memory {
+ public:
+  /// `graph` is the stretch's, made legal.
+  Memory(const ir::Graph& graph, const Stretch& stretch, const Fusion& fusion, PlanBuilder& plan);
+
+  Place place(ir::Edge node);
+  /// A constant as one kind of kernel wants it. `arrange` maps the constant to that form.
+  Place arranged(ir::Edge constant, std::string_view form, const std::function<ir::Edge(ir::Edge)>& arrange);
+
+ private:
+  const Fusion& fusion_;
+  PlanBuilder& plan_;
+  std::unordered_map<int, Place> places_;
+  std::map<std::pair<int, std::string_view>, Place> arranged_;
+};
+
+}  // namespace stoker::codegen::cuda

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "codegen/cuda/arithmetic.h"
+#include "codegen/cuda/fusion.h"
+#include "codegen/cuda/hardware.h"
+#include "codegen/cuda/memory.h"
+#include "codegen/plan_builder.h"
+
+namespace stoker::codegen::cuda {
+
+/// A group of nodes, and all that the writer of its kernel needs.
+struct Site {
+  Group group;
+  const Fusion& fusion;
+  const Hardware& hardware;
+  const Arithmetic& arithmetic;
+  Memory& memory;
+  PlanBuilder& plan;
+
+  const ir::Node& anchor() const { return *group.anchor; }
+};
+
+}  // namespace stoker::codegen::cuda
