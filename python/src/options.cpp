@@ -35,10 +35,12 @@ void read_option(BuildOptions& options, const std::string& option, nb::handle va
     options.gpu = text(value);
   } else if (option == "driver_only") {
     options.driver_only = expect<bool>(value, option, "a bool");
+  } else if (option == "portable_kernels") {
+    options.portable_kernels = expect<bool>(value, option, "a bool");
   } else {
     refuse(
         "option \"{}\" is not one of device, precision, shapes, io_types, tune, threads, keep_fp32, gpu, "
-        "driver_only",
+        "driver_only, portable_kernels",
         option);
   }
 }

@@ -25,6 +25,7 @@ class _ModuleOptions(TypedDict, total=False):
     threads: int | None
     keep_fp32: Sequence[str] | None
     driver_only: bool | None
+    portable_kernels: bool | None
 
 class _BuildOptions(_ModuleOptions, total=False):
     shapes: Mapping[str, _Shape | Sequence[_Shape]] | None
