@@ -1,6 +1,7 @@
 #include "elements.h"
 
 #include <fmt/core.h>
+#include <stoker/error.h>
 
 #include <algorithm>
 #include <bit>
@@ -33,9 +34,11 @@ auto visit_elements(const Tensor& tensor, Visit&& visit) {
     case DataType::fp16: return visit(static_cast<_Float16*>(data));
     case DataType::bf16: return visit(static_cast<Bfloat16*>(data));
     case DataType::fp32: return visit(static_cast<float*>(data));
-    case DataType::fp64: break;
+    case DataType::fp64: return visit(static_cast<double*>(data));
+    default:
+      throw Error(ErrorCode::unsupported,
+                  fmt::format("the command cannot make or print values of {}", to_string(tensor.type())));
   }
-  return visit(static_cast<double*>(data));
 }
 
 }  // namespace

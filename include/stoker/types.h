@@ -28,6 +28,19 @@ enum class DataType : std::uint8_t {
   bf16 = 10,
   fp32 = 11,
   fp64 = 12,
+
+  // Narrow types, which are stored and converted but not computed in. An element takes the low bits of one
+  // byte.
+  fp8_e4m3fn = 13,
+  fp8_e4m3fnuz = 14,
+  fp8_e5m2 = 15,
+  fp8_e5m2fnuz = 16,
+  fp8_e8m0 = 17,
+  fp4_e2m1 = 18,
+  uint4 = 19,
+  int4 = 20,
+  uint2 = 21,
+  int2 = 22,
 };
 
 /// Bytes per element.

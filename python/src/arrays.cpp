@@ -2,10 +2,28 @@
 
 #include <nanobind/ndarray.h>
 
+#include <array>
 #include <memory>
 
 namespace stoker::python {
 namespace {
+
+/// The types that NumPy has from ml_dtypes, with their names there.
+constexpr auto ml_types = std::to_array<std::pair<DataType, const char*>>({
+    {DataType::bf16, "bfloat16"},
+    {DataType::fp8_e4m3fn, "float8_e4m3fn"},
+    {DataType::fp8_e4m3fnuz, "float8_e4m3fnuz"},
+    {DataType::fp8_e5m2, "float8_e5m2"},
+    {DataType::fp8_e5m2fnuz, "float8_e5m2fnuz"},
+    {DataType::fp8_e8m0, "float8_e8m0fnu"},
+    {DataType::fp4_e2m1, "float4_e2m1fn"},
+    {DataType::uint4, "uint4"},
+    {DataType::int4, "int4"},
+    {DataType::uint2, "uint2"},
+    {DataType::int2, "int2"},
+});
+
+DataType bits_type(DataType type) { return size_of(type) == 1 ? DataType::uint8 : DataType::uint16; }
 
 nb::dlpack::dtype dlpack_type(DataType type) {
   using Code = nb::dlpack::dtype_code;
@@ -21,7 +39,11 @@ nb::dlpack::dtype dlpack_type(DataType type) {
       case fp16:
       case fp32:
       case fp64: return Code::Float;
-      default: return Code::Int;
+      case int8:
+      case int16:
+      case int32:
+      case int64: return Code::Int;
+      default: refuse("DLPack cannot carry {}; convert the tensor to NumPy", to_string(type));
     }
   }();
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(type)), 1};
@@ -78,8 +100,11 @@ std::optional<Tensor> view_through_numpy(nb::handle source, Access access) {
     if (!error.matches(PyExc_ValueError)) throw;
     return std::nullopt;  // Ragged lists.
   }
-  if (!array.attr("dtype").attr("name").equal(nb::str("bfloat16"))) return view(array, access);
-  return view(array.attr("view")("uint16"), access, DataType::bf16);
+  for (const auto& [type, name] : ml_types) {
+    if (!array.attr("dtype").attr("name").equal(nb::str(name))) continue;
+    return view(array.attr("view")(to_string(bits_type(type))), access, type);
+  }
+  return view(array, access);
 }
 
 template <class Framework>
@@ -116,9 +141,12 @@ bool belongs_to_numpy(nb::handle array) {
 }
 
 nb::object to_numpy(const Tensor& tensor) {
-  if (tensor.type() != DataType::bf16) return share<nb::numpy>(tensor, tensor.type());
-  return share<nb::numpy>(tensor, DataType::uint16)
-      .attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+  for (const auto& [type, name] : ml_types) {
+    if (type != tensor.type()) continue;
+    return share<nb::numpy>(tensor, bits_type(type))
+        .attr("view")(nb::module_::import_("ml_dtypes").attr(name));
+  }
+  return share<nb::numpy>(tensor, tensor.type());
 }
 
 nb::object to_dlpack_producer(const Tensor& tensor) { return share<nb::array_api>(tensor, tensor.type()); }

@@ -31,6 +31,16 @@ constexpr auto type_infos = std::to_array<TypeInfo>({
     {"bf16", "bfloat16", 2},
     {"fp32", "float32", 4},
     {"fp64", "float64", 8},
+    {"fp8_e4m3fn", "float8_e4m3fn", 1},
+    {"fp8_e4m3fnuz", "float8_e4m3fnuz", 1},
+    {"fp8_e5m2", "float8_e5m2", 1},
+    {"fp8_e5m2fnuz", "float8_e5m2fnuz", 1},
+    {"fp8_e8m0", "float8_e8m0fnu", 1},
+    {"fp4_e2m1", "float4_e2m1fn", 1},
+    {"uint4", "uint4", 1},
+    {"int4", "int4", 1},
+    {"uint2", "uint2", 1},
+    {"int2", "int2", 1},
 });
 
 // Calls `use` with a value of the C++ type that holds the bits of `type`.
@@ -50,6 +60,8 @@ auto with_storage(DataType type, Use use) {
     case DataType::int64: return use(std::int64_t{});
     case DataType::fp32: return use(float{});
     case DataType::fp64: return use(double{});
+    default:
+      if (is_narrow(type)) return use(std::uint8_t{});
   }
   fail(ErrorCode::invalid_argument, "{} is no element type", static_cast<int>(type));
 }

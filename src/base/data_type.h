@@ -7,6 +7,9 @@
 
 namespace stoker {
 
+inline constexpr DataType last_data_type = DataType::int2;
+
+constexpr bool is_narrow(DataType type) { return type > DataType::fp64 && type <= last_data_type; }
 constexpr bool is_half(DataType type) { return type == DataType::fp16 || type == DataType::bf16; }
 constexpr bool is_float(DataType type) { return type >= DataType::fp16 && type <= DataType::fp64; }
 constexpr bool is_integer(DataType type) { return type >= DataType::uint8 && type <= DataType::int64; }

@@ -9,6 +9,7 @@
 
 #include "codegen/actions.h"
 #include "ir/builder.h"
+#include "ir/erase_narrow_types.h"
 #include "ir/rewrite.h"
 
 namespace stoker::codegen {
@@ -308,10 +309,22 @@ std::unique_ptr<plan::BindingT> bind(const ir::Port& port, PlanBuilder& plan) {
   return binding;
 }
 
+void restore_types(const std::vector<ir::Port>& ports,
+                   std::vector<std::unique_ptr<plan::BindingT>>& bindings) {
+  for (std::size_t i = 0; i < ports.size(); ++i)
+    bindings[i]->type = static_cast<std::uint8_t>(ports[i].edge->type);
+}
+
 }  // namespace
 
 void lower(const ir::Graph& graph, Target& target, PlanBuilder& plan) {
   plan::PlanT& description = plan.description();
+  if (const ir::GraphPtr plain = ir::erase_narrow_types(graph)) {
+    lower(*plain, target, plan);
+    restore_types(graph.inputs(), description.inputs);
+    restore_types(graph.outputs(), description.outputs);
+    return;
+  }
   for (const ir::Port& input : graph.inputs()) {
     for (const Dim& dim : input.edge->shape) {
       if (dim.symbol()) plan.add_input_symbol(dim);

@@ -52,7 +52,7 @@ auto with_element(DataType type, Use use) {
     case DataType::fp16: return use(Fp16{});
     case DataType::bf16: return use(Bf16{});
     case DataType::fp32: return use(float{});
-    case DataType::fp64: break;
+    default: break;
   }
   return use(double{});
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/data_type.h"
 #include "base/error.h"
 #include "plan/access.h"
 #include "plan/image.h"
@@ -152,7 +153,7 @@ class Validator {
   }
 
   void check_binding(const Binding& binding, Known latest) const {
-    require(binding.type() <= static_cast<int>(DataType::fp64), "unknown element type");
+    require(binding.type() <= static_cast<int>(last_data_type), "unknown element type");
     const auto& dims = items(binding.dims());
     require(
         items(binding.min_dims()).size() == dims.size() && items(binding.max_dims()).size() == dims.size(),

@@ -31,6 +31,12 @@ constexpr std::array<std::uint8_t, 13> type_codes{bool_code, kDLUInt,  kDLInt,  
                                                   kDLUInt,   kDLInt,   kDLUInt, kDLInt,  kDLFloat,
                                                   kDLBfloat, kDLFloat, kDLFloat};
 
+std::uint8_t code_of(DataType type) {
+  const auto index = static_cast<std::size_t>(type);
+  if (index >= type_codes.size()) fail(ErrorCode::unsupported, "DLPack cannot carry {}", to_string(type));
+  return type_codes[index];
+}
+
 DataType type_from(DLDataType type) {
   for (std::size_t index = 0; index < type_codes.size(); ++index) {
     const auto candidate = static_cast<DataType>(index);
@@ -88,8 +94,7 @@ Managed* share(const Tensor& tensor) {
       .data = tensor.data(),
       .device = {device.is_cuda() ? kDLCUDA : kDLCPU, device.index},
       .ndim = tensor.rank(),
-      .dtype = {type_codes.at(static_cast<std::size_t>(tensor.type())),
-                static_cast<std::uint8_t>(8 * size_of(tensor.type())), 1},
+      .dtype = {code_of(tensor.type()), static_cast<std::uint8_t>(8 * size_of(tensor.type())), 1},
       .shape = const_cast<std::int64_t*>(holder->tensor.shape().data()),
       .strides = const_cast<std::int64_t*>(holder->tensor.strides().data()),
   };

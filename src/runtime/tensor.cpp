@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/data_type.h"
 #include "plan/describe.h"
 #include "runtime/device_handle.h"
 #include "runtime/messages.h"
@@ -13,7 +14,7 @@ namespace {
 using runtime::shape_text;
 
 std::int64_t checked_bytes(DataType type, const Shape& shape) {
-  if (type > DataType::fp64)
+  if (type > last_data_type)
     fail(ErrorCode::invalid_argument, "{} is no element type", static_cast<int>(type));
   if (std::ranges::any_of(shape, [](std::int64_t dim) { return dim < 0; })) {
     fail(ErrorCode::invalid_argument, "a tensor's shape {} has a negative dimension", shape_text(shape));

@@ -29,6 +29,7 @@ int arity(Opcode opcode) {
 bool is_comparison(Opcode opcode) { return within(opcode, Opcode::equal, Opcode::less_equal); }
 
 bool accepts(Opcode opcode, DataType type) {
+  if (is_narrow(type)) return opcode == Opcode::bitcast || opcode == Opcode::select;
   if (within(opcode, Opcode::floor, Opcode::gelu_tanh)) return is_float(type);
   if (within(opcode, Opcode::neg, Opcode::max)) return type != DataType::boolean;
   if (within(opcode, Opcode::bit_not, Opcode::bit_xor)) return !is_float(type);
