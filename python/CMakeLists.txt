@@ -10,6 +10,7 @@ target_compile_definitions(stoker_python PRIVATE STOKER_VERSION="${PROJECT_VERSI
 set_target_properties(stoker_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
 
+file(MAKE_DIRECTORY ${package})
 file(GLOB python_files CONFIGURE_DEPENDS stoker/*.py stoker/*.pyi stoker/py.typed)
 foreach(file IN LISTS python_files)
   configure_file(${file} ${package}/ COPYONLY)
