@@ -1,0 +1,103 @@
+#include "ops/fourier.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "ops/elementwise.h"
+#include "ops/movement.h"
+
+namespace stoker::ops {
+namespace {
+
+constexpr std::int64_t longest_direct = 64;
+
+// `imaginary` is null for a real tensor.
+struct Complex {
+  Edge real, imaginary;
+
+  template <class Function>
+  Complex each(Function function) const {
+    return {function(real), imaginary ? function(imaginary) : Edge()};
+  }
+};
+
+// `product` multiplies two real tensors, and `b` is not real.
+Complex multiply(const Complex& a, const Complex& b, Edge (*product)(Edge, Edge)) {
+  if (!a.imaginary) return {product(a.real, b.real), product(a.real, b.imaginary)};
+  return {product(a.real, b.real) - product(a.imaginary, b.imaginary),
+          product(a.real, b.imaginary) + product(a.imaginary, b.real)};
+}
+
+// [rows, columns]: the root of unity of this order, to the power of row * column.
+Complex roots(Graph& graph, const Dim& rows, const Dim& columns, const Dim& order, double direction) {
+  const Edge power =
+      ir::map(Opcode::rem, {along(iota(graph, rows), 0, 2) * iota(graph, columns), dim_value(graph, order)});
+  const Edge turns = cast(power, DataType::fp64) / cast(dim_value(graph, order), DataType::fp64);
+  const Edge angle = turns * (2 * std::numbers::pi * direction);
+  return {cos(angle), sin(angle)};
+}
+
+// The divisor by which to split a long transform, or 1.
+std::int64_t radix_of(const Dim& length) {
+  if (!length.is_constant() || length.value() <= longest_direct) return 1;
+  auto radix = std::min(longest_direct, static_cast<std::int64_t>(std::sqrt(length.value())));
+  while (length.value() % radix != 0) --radix;
+  return radix;
+}
+
+// Along the last axis of matrices, unscaled, by Cooley and Tukey's splitting.
+Complex transform(const Complex& x, double direction) {
+  Graph& graph = *x.real->graph;
+  const Dim length = size(x.real, -1);
+  const std::int64_t radix = radix_of(length);
+  if (radix == 1) return multiply(x, roots(graph, length, length, length, direction), ir::matmul);
+  const Dim rest = length / radix;
+  Complex y = transform(
+      x.each([&](Edge part) { return transpose_matrix(unflatten(part, -1, {radix, rest})); }), direction);
+  y = multiply(y, roots(graph, rest, radix, length, direction), ir::operator*);
+  y = transform(y.each(transpose_matrix), direction);
+  return y.each([&](Edge part) { return reshape(transpose_matrix(part), x.real->shape); });
+}
+
+Edge fit(Edge x, const Dim& length) { return pad_axis(x, -1, 0, length - size(x, -1)); }
+
+// With the transformed axis last, behind a new first axis that makes even a vector a matrix.
+Complex take_apart(Edge x, int axis) {
+  const Dim parts = size(x, -1);
+  expect(axis_of(x, axis) < x->rank() - 1 && (parts == 1 || parts == 2),
+         "a signal's last axis must hold one or two parts");
+  x = unsqueeze(move_axis(cast(x, DataType::fp64), axis, -2), {0});
+  return {index_axis(x, -1, 0), parts == 2 ? index_axis(x, -1, 1) : Edge()};
+}
+
+Edge put_together(const Complex& x, int axis, DataType type) {
+  const Edge parts = stack(x.imaginary ? Edges{x.real, x.imaginary} : Edges{x.real}, -1);
+  return cast(move_axis(squeeze(parts, {0}), -2, axis), type);
+}
+
+}  // namespace
+
+Edge fourier_transform(Edge signal, int axis, const Dim& length, bool one_sided) {
+  const Complex spectrum =
+      transform(take_apart(signal, axis).each([&](Edge part) { return fit(part, length); }), -1);
+  const Dim bins = one_sided ? length / 2 + 1 : length;
+  return put_together(spectrum.each([&](Edge part) { return slice_axis(part, -1, 0, bins); }), axis,
+                      signal->type);
+}
+
+Edge inverse_fourier_transform(Edge spectrum, int axis, const Dim& length, bool one_sided) {
+  Complex x = take_apart(spectrum, axis).each([&](Edge part) { return fit(part, length); });
+  if (one_sided) {
+    // A bin counts again for its missing mirror image, unless it is its own.
+    const Edge doubled = positions(x.real, -1) * 2;
+    const Edge end = dim_like(doubled, length);
+    const Edge weight = cast(less_equal(doubled, end), DataType::fp64) +
+                        cast(greater(doubled, 0) & less(doubled, end), DataType::fp64);
+    x = x.each([&](Edge part) { return part * weight; });
+  }
+  Complex signal = transform(x, 1).each([&](Edge part) { return part / dim_like(part, length); });
+  if (one_sided) signal.imaginary = {};
+  return put_together(signal, axis, spectrum->type);
+}
+
+}  // namespace stoker::ops

@@ -1,0 +1,81 @@
+#include "ops/known.h"
+
+#include <algorithm>
+
+#include "eval/evaluate.h"
+
+namespace stoker::ops {
+namespace {
+
+constexpr std::int64_t most_elements = 1 << 16;
+
+bool is_small(Edge x) { return x->elements().is_constant() && x->elements().value() <= most_elements; }
+
+template <class Number>
+std::optional<std::vector<Number>> known_elements(Edge x) {
+  if (!is_small(x)) return std::nullopt;
+  if (!x->is<ir::Constant>()) {
+    if (!eval::is_computable(x)) return std::nullopt;
+    x = eval::fold(x);
+  }
+  const std::byte* bytes = x->as<ir::Constant>()->bytes.data();
+  std::vector<Number> elements(x->elements().value());
+  for (std::size_t i = 0; i < elements.size(); ++i) {
+    elements[i] = read_element<Number>(x->type, bytes + i * size_of(x->type));
+  }
+  return elements;
+}
+
+}  // namespace
+
+std::optional<std::vector<double>> known_reals(Edge x) { return known_elements<double>(x); }
+
+std::optional<Integers> known_integers(Edge x) {
+  return known_elements<std::int64_t>(is_float(x->type) ? cast(x, DataType::int64) : x);
+}
+
+std::optional<Dims> known_sizes(Edge x) {
+  if (x->elements() == 0) return Dims();
+  if (auto dims = known_dims(x)) return dims;
+  if (const auto integers = known_integers(x)) return Dims(integers->begin(), integers->end());
+  return std::nullopt;
+}
+
+Dims sizes_from(Edge x, shape::Bounds bounds) {
+  if (auto dims = known_sizes(x)) return *dims;
+  if (!is_small(x)) {
+    fail(ErrorCode::unsupported, "a list of sizes has shape {}, but must be short and of fixed length",
+         to_string(x->shape));
+  }
+  return read_dims(cast(x, DataType::int64), bounds);
+}
+
+Dims extents_from(Edge x) {
+  Dims extents = sizes_from(x, {});
+  for (const Dim& extent : extents) require(*x->graph, less_equal(0, extent), "a size is negative");
+  return extents;
+}
+
+Dim size_from(Edge x, shape::Bounds bounds) { return sizes_from(reshape(x, {1}), bounds).front(); }
+
+Edge as_vector(Graph& graph, const Dims& elements) {
+  return dim_values(graph, {DataType::int64, {std::ssize(elements)}}, elements);
+}
+
+Edge element(Edge vector, std::int64_t index) {
+  expect_rank(vector, 1, "a list");
+  while (vector->is<ir::Concat>() && vector->shape[0].is_constant()) {
+    const auto part = std::ranges::find_if(vector->operands, [&](Edge candidate) {
+      const std::int64_t length = candidate->shape[0].value();
+      if (index < length) return true;
+      index -= length;
+      return false;
+    });
+    expect(part != vector->operands.end(), "a list is too short");
+    vector = *part;
+  }
+  require(*vector->graph, less(index, vector->shape[0]), "a list is too short");
+  return reshape(slice_axis(vector, 0, index, 1), {});
+}
+
+}  // namespace stoker::ops

@@ -1,0 +1,30 @@
+#pragma once
+
+// Values that a graph is built from: sizes, axes and scales that arrive as tensors.
+
+#include <optional>
+
+#include "ops/common.h"
+
+namespace stoker::ops {
+
+/// The elements of a small tensor, if constants determine them.
+std::optional<std::vector<double>> known_reals(Edge x);
+std::optional<Integers> known_integers(Edge x);
+
+/// The elements of a small tensor as integers, if constants and symbols determine them.
+std::optional<Dims> known_sizes(Edge x);
+/// The same, or else symbols that the run reads from it.
+Dims sizes_from(Edge x, shape::Bounds bounds = {-shape::infinity, shape::infinity});
+/// The same, for a shape: the run fails if one is negative.
+Dims extents_from(Edge x);
+/// For a tensor of one element.
+Dim size_from(Edge x, shape::Bounds bounds = {-shape::infinity, shape::infinity});
+
+/// An int64 vector.
+Edge as_vector(Graph& graph, const Dims& elements);
+
+/// Element `index` of a vector, as a scalar that depends on no other part of a concatenation.
+Edge element(Edge vector, std::int64_t index);
+
+}  // namespace stoker::ops

@@ -1,0 +1,78 @@
+#include "ops/selection.h"
+
+#include "ops/control.h"
+#include "ops/elementwise.h"
+#include "ops/indexing.h"
+#include "ops/known.h"
+#include "ops/movement.h"
+#include "ops/reduction.h"
+
+namespace stoker::ops {
+namespace {
+
+// A vector with values[i] at permutation[i].
+Edge permute(Edge values, Edge permutation) { return scatter(values, permutation, values, 0); }
+
+// The stable order of a matrix's rows, by sorting on each column from the last.
+Edge sort_rows(Edge rows) {
+  const auto by_column = [&](Region& region, const Dim& step, const Edges& order) {
+    const Edge column = flatten(slice_axis(region.capture(rows), 1, size(rows, 1) - 1 - step, 1));
+    return Edges{take(order[0], sort(take(column, order[0], 0), 0, false), 0)};
+  };
+  return repeat(*rows->graph, size(rows, 1), {iota(*rows->graph, size(rows, 0))}, by_column).front();
+}
+
+}  // namespace
+
+Edge top_positions(Edge x, int axis, const Dim& count, bool largest) {
+  require(*x->graph, less_equal(0, count) * less_equal(count, size(x, axis)),
+          "k must be from 0 to the size of the axis");
+  if (count == 1 && largest) return arg_reduce(Reduction::max, x, axis);
+  return slice_axis(sort(x, axis, largest), axis, 0, count);
+}
+
+Edge true_positions(Edge mask) {
+  expect_rank(mask, 1, "the mask");
+  const Edge ones = cast(mask, DataType::int64);
+  const Edge total = sum(ones, {0});
+  const Edge so_far = cumulate(Reduction::sum, ones, 0);
+  const Edge position = positions(mask, 0);
+  // The false elements go behind the true ones, so that no two share a place.
+  const Edge partitioned = permute(position, select(mask, so_far - 1, total + position - so_far));
+  return slice_axis(partitioned, 0, 0, size_from(total, {0, size(mask, 0).bounds().max}));
+}
+
+Edge nonzero(Edge x) {
+  Edge position = unsqueeze(true_positions(flatten(cast(x, DataType::boolean))), {0});
+  if (x->rank() == 0) return slice_axis(position, 0, 0, 0);
+  Edges coordinates(x->rank());
+  for (int axis = x->rank() - 1; axis > 0; --axis) {
+    const Edge length = dim_like(position, size(x, axis));
+    coordinates[axis] = ir::map(Opcode::rem, {position, length});
+    position = position / length;
+  }
+  coordinates[0] = position;
+  return concat(coordinates, 0);
+}
+
+Groups group_equal(Edge x, int axis, bool sorted) {
+  const Dim count = size(x, axis);
+  const Edge rows = flatten(move_axis(x, axis, 0), 1, x->rank());
+  const Edge order = sort_rows(rows);
+  const Edge ordered = take(rows, order, 0);
+  const Edge previous = slice_axis(pad_axis(ordered, 0, 1, 0), 0, 0, count);
+  const Edge is_same = equal(ordered, previous) | (is_nan(ordered) & is_nan(previous));
+  const Edge is_start = ~flatten(reduce(Reduction::min, is_same, {1})) | equal(positions(order, 0), 0);
+
+  const Edge starts = true_positions(is_start);
+  const Edge ends =
+      slice_axis(concat(Edges{starts, as_vector(*x->graph, {count})}, 0), 0, 1, size(starts, 0));
+  const Edge group = cumulate(Reduction::sum, cast(is_start, DataType::int64), 0) - 1;
+  const Groups groups{take(order, starts, 0), ends - starts, permute(group, order)};
+  if (sorted) return groups;
+  const Edge by_first = sort(groups.firsts, 0, false);
+  return {take(groups.firsts, by_first, 0), take(groups.counts, by_first, 0),
+          take(permute(positions(by_first, 0), by_first), groups.membership, 0)};
+}
+
+}  // namespace stoker::ops

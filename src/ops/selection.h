@@ -1,0 +1,28 @@
+#pragma once
+
+// Choosing elements by their values. All positions are int64.
+
+#include "ops/common.h"
+
+namespace stoker::ops {
+
+/// Where the `count` largest or smallest elements are along an axis, best first, and ties in their order.
+Edge top_positions(Edge x, int axis, const Dim& count, bool largest);
+
+/// Where the true elements of a bool vector are. The run waits to learn how many there are.
+Edge true_positions(Edge mask);
+/// [rank, count]: the coordinates of the elements that are not zero, in row-major order.
+Edge nonzero(Edge x);
+
+/// The sets of equal slices of a tensor.
+struct Groups {
+  /// For each group, its first slice and how many it has.
+  Edge firsts, counts;
+  /// For each slice, its group.
+  Edge membership;
+};
+
+/// The groups are in rising order if `sorted`, else in order of first occurrence.
+Groups group_equal(Edge x, int axis, bool sorted);
+
+}  // namespace stoker::ops
