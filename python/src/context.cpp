@@ -2,6 +2,7 @@
 #include <stoker/engine.h>
 #include <stoker/io_binding.h>
 
+#include <mutex>
 #include <set>
 
 #include "arrays.h"
@@ -24,6 +25,7 @@ class ArrayBinding {
   }
 
   void bind_input(const std::string& name, nb::handle array) {
+    const auto turn = take_turn();
     io_.bind_input(name, to_tensor(array, name));
     if (belongs_to_numpy(array)) {
       foreign_inputs_.erase(name);
@@ -33,6 +35,7 @@ class ArrayBinding {
   }
 
   void bind_output(const std::string& name, nb::handle target) {
+    const auto turn = take_turn();
     if (nb::isinstance<nb::str>(target)) {
       io_.bind_output(name, parse_device(nb::cast<std::string_view>(target)));
     } else {
@@ -41,17 +44,44 @@ class ArrayBinding {
   }
 
   void clear_inputs() {
+    const auto turn = take_turn();
     io_.clear_inputs();
     foreign_inputs_.clear();
   }
-  void clear_outputs() { io_.clear_outputs(); }
+  void clear_outputs() {
+    const auto turn = take_turn();
+    io_.clear_outputs();
+  }
 
-  void run(std::uintptr_t stream) { io_.run(to_stream(stream)); }
-  void run_async(std::uintptr_t stream) { io_.run_async(to_stream(stream)); }
-  std::vector<double> profile(std::uintptr_t stream) { return io_.profile(to_stream(stream)); }
-  nb::dict outputs() const { return to_dict(io_.outputs(), foreign_inputs_.empty()); }
+  void run(std::uintptr_t stream) {
+    const auto turn = take_turn();
+    io_.run(to_stream(stream));
+  }
+
+  void run_async(std::uintptr_t stream) {
+    const auto turn = take_turn();
+    io_.run_async(to_stream(stream));
+  }
+
+  std::vector<double> profile(std::uintptr_t stream) {
+    const auto turn = take_turn();
+    return io_.profile(to_stream(stream));
+  }
+
+  nb::dict outputs() {
+    const auto turn = take_turn();
+    return to_dict(io_.outputs(), foreign_inputs_.empty());
+  }
 
  private:
+  /// Runs release the GIL, so another thread could otherwise replace the arrays that one is using.
+  std::unique_lock<std::mutex> take_turn() {
+    std::unique_lock turn(in_use_, std::try_to_lock);
+    if (!turn) refuse("another thread is using this binding");
+    return turn;
+  }
+
+  std::mutex in_use_;
   IoBinding io_;
   std::set<std::string> foreign_inputs_;
 };
@@ -89,7 +119,7 @@ void define_context(nb::module_& module) {
       .def(
           "bind",
           [](Context& self, nb::handle inputs, nb::handle outputs) {
-            return ArrayBinding(self, inputs, outputs);
+            return new ArrayBinding(self, inputs, outputs);
           },
           "inputs"_a = nb::dict(), "outputs"_a = nb::dict())
       .def("output_shapes", output_shapes, "shapes"_a = nb::none(),
