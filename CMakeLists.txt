@@ -54,8 +54,8 @@ endforeach()
 add_library(stoker::runtime ALIAS stoker_runtime)
 add_library(stoker::stoker ALIAS stoker)
 
-set_property(SOURCE src/codegen/cuda/nvrtc.cpp
-  PROPERTY COMPILE_DEFINITIONS STOKER_NVRTC_PATH="${STOKER_NVRTC_LIBRARY}")
+set_property(SOURCE src/codegen/cuda/nvrtc.cpp PROPERTY COMPILE_DEFINITIONS
+  STOKER_NVRTC_PATH="${STOKER_NVRTC_LIBRARY}" STOKER_NVRTC_BUILTINS_PATH="${STOKER_NVRTC_BUILTINS}")
 
 if(Python_EXECUTABLE)
   add_subdirectory(python)

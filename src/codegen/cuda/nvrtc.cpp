@@ -19,7 +19,11 @@ constexpr const char* library_name = "libnvrtc.so.13";
 
 void* open_library() {
   void* library = dlopen(library_name, RTLD_NOW);
-  if (!library) library = dlopen(STOKER_NVRTC_PATH, RTLD_NOW);
+  if (!library) {
+    // NVRTC opens its builtins by name, which the loader finds outside its search path only once loaded.
+    dlopen(STOKER_NVRTC_BUILTINS_PATH, RTLD_NOW);
+    library = dlopen(STOKER_NVRTC_PATH, RTLD_NOW);
+  }
   if (!library) {
     fail(ErrorCode::device, "building for a GPU needs {}, from CUDA 13 or the nvidia-cuda-nvrtc package",
          library_name);
