@@ -30,6 +30,7 @@ constexpr DataType data_type_of() {
 }
 
 /// A type, a shape, strides and a device, over owned or borrowed memory. Copies share the memory.
+/// Its rank is at most 64.
 class STOKER_API Tensor {
  public:
   /// No elements, with the shape [0].

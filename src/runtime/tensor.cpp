@@ -13,7 +13,11 @@ namespace {
 
 using runtime::shape_text;
 
+constexpr std::size_t max_rank = 64;
+
 std::int64_t checked_bytes(DataType type, const Shape& shape) {
+  if (shape.size() > max_rank)
+    fail(ErrorCode::invalid_argument, "a tensor's rank {} is over {}", shape.size(), max_rank);
   if (type > last_data_type)
     fail(ErrorCode::invalid_argument, "{} is no element type", static_cast<int>(type));
   if (std::ranges::any_of(shape, [](std::int64_t dim) { return dim < 0; })) {

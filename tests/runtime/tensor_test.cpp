@@ -26,6 +26,7 @@ TEST(Tensor, KnowsItsSizeAndLayout) {
 
 TEST(Tensor, RefusesWhatMakesNoSense) {
   const float one = 1;
+  EXPECT_ERROR(Tensor(fp32, Shape(65, 1)), invalid_argument, "rank 65 is over 64");
   EXPECT_ERROR(Tensor(fp32, {2, -1}), invalid_argument, "negative");
   EXPECT_ERROR(Tensor(fp32, {1LL << 40, 1LL << 40}), invalid_argument, "too large");
   EXPECT_ERROR(Tensor::borrow(nullptr, fp32, {1}), invalid_argument, "null");
