@@ -1,6 +1,7 @@
 // The part of builder.h that adds checks, reads of sizes, and regions.
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/error.h"
 #include "ir/builder.h"
@@ -51,11 +52,17 @@ Dims read_dims(Edge x, shape::Bounds bounds) {
   if (std::optional<Dims> known = known_dims(x)) return *std::move(known);
   Graph& graph = *x->graph;
   const std::int64_t count = x->elements().value();
+  if (count == 0) return {};
+  const Edge vector = reshape(cast(x, DataType::int64), {count});
+  // Reading it again would give equal sizes different symbols.
+  for (const Node& node : graph.nodes() | std::views::drop(vector->id)) {
+    if (node.is<ReadDim>() && node.operands[0] == vector) return node.as<ReadDim>()->symbols;
+  }
   Dims symbols;
   for (std::int64_t i = 0; i < count; ++i) {
     symbols.push_back(graph.add_symbol(fmt::format("size{}_{}", x->id, i), bounds, typical_size));
   }
-  if (count > 0) graph.add(ReadDim{symbols}, {reshape(cast(x, DataType::int64), {count})}, no_result);
+  graph.add(ReadDim{symbols}, {vector}, no_result);
   return symbols;
 }
 
