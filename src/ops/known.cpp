@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "eval/evaluate.h"
+#include "ir/simplify.h"
+#include "ops/fractions.h"
 
 namespace stoker::ops {
 namespace {
@@ -38,7 +40,7 @@ std::optional<Dims> known_sizes(Edge x) {
   if (x->elements() == 0) return Dims();
   if (auto dims = known_dims(x)) return dims;
   if (const auto integers = known_integers(x)) return Dims(integers->begin(), integers->end());
-  return std::nullopt;
+  return is_float(x->type) ? truncate_exactly(x) : std::nullopt;
 }
 
 Dims sizes_from(Edge x, shape::Bounds bounds) {
@@ -47,7 +49,11 @@ Dims sizes_from(Edge x, shape::Bounds bounds) {
     fail(ErrorCode::unsupported, "a list of sizes has shape {}, but must be short and of fixed length",
          to_string(x->shape));
   }
-  return read_dims(cast(x, DataType::int64), bounds);
+  if (!x->is<ir::Concat>() || x->rank() != 1) return read_dims(cast(x, DataType::int64), bounds);
+  // The parts that are known stay so.
+  Dims dims;
+  for (const Edge part : x->operands) std::ranges::copy(sizes_from(part, bounds), std::back_inserter(dims));
+  return dims;
 }
 
 Dims extents_from(Edge x) {
@@ -57,6 +63,15 @@ Dims extents_from(Edge x) {
 }
 
 Dim size_from(Edge x, shape::Bounds bounds) { return sizes_from(reshape(x, {1}), bounds).front(); }
+
+Edge cast_sizes(Edge x, DataType type) {
+  const bool may_be_sizes = (type == DataType::int64 || type == DataType::int32) && is_float(x->type) &&
+                            x->rank() <= 1 && x->elements().bounds().max <= ir::max_dim_elements;
+  if (!may_be_sizes) return cast(x, type);
+  if (eval::is_computable(x)) return eval::fold(cast(x, type));
+  const std::optional<Dims> dims = truncate_exactly(x);
+  return dims ? dim_values(*x->graph, {type, x->shape}, *dims) : cast(x, type);
+}
 
 Edge as_vector(Graph& graph, const Dims& elements) {
   return dim_values(graph, {DataType::int64, {std::ssize(elements)}}, elements);

@@ -21,6 +21,9 @@ Dims extents_from(Edge x);
 /// For a tensor of one element.
 Dim size_from(Edge x, shape::Bounds bounds = {-shape::infinity, shape::infinity});
 
+/// A cast. A few floats that are known become integers that are, which arithmetic on shapes can go on with.
+Edge cast_sizes(Edge x, DataType type);
+
 /// An int64 vector.
 Edge as_vector(Graph& graph, const Dims& elements);
 

@@ -37,7 +37,7 @@ Edge range(Edge start, Edge limit, Edge step) {
   if (is_float(start->type)) {
     const auto precise = [](Edge x) { return cast(x, DataType::fp64); };
     const Edge steps = ceil((precise(limit) - precise(start)) / precise(step));
-    count = size_from(cast(maximum(steps, 0), DataType::int64), {});
+    count = max(size_from(steps), 0);
   } else {
     const Dim stride = size_from(step);
     require(graph, 1 - equal(stride, 0), "a range's step is 0");

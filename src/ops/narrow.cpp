@@ -6,6 +6,7 @@
 
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
+#include "ops/known.h"
 #include "ops/movement.h"
 
 namespace stoker::ops {
@@ -132,7 +133,7 @@ Edge decode(Edge x) {
 Edge convert(Edge x, DataType type, const Encoding& encoding) {
   if (x->type == type) return x;
   x = decode(x);
-  if (!is_narrow(type)) return cast(x, type);
+  if (!is_narrow(type)) return cast_sizes(x, type);
   const Edge code = is_narrow_integer(type) ? low_bits(cast(x, int32), bits_of(type))
                     : type == fp8_e8m0      ? encode_exponent(cast(x, fp32), encoding)
                                             : encode_float(cast(x, fp32), type, encoding.saturate);

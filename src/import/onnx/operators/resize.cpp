@@ -53,7 +53,7 @@ Resizing resizing(Call& in) {
 ResizedAxis by_scale(Edge x, int axis, Edge scale) {
   expect(uniform_value(scale).value_or(1) > 0, "a scale must be positive");
   const Edge length = ops::dim_like(scale, ops::size(x, axis)) * scale;
-  return {axis, ops::size_from(cast(length, DataType::int64), {}), scale};
+  return {axis, ops::size_from(length, {}), scale};
 }
 
 std::vector<ResizedAxis> by_scales(Edge x, const Axes& axes, Edge scales) {
