@@ -39,11 +39,25 @@ std::vector<Tensor> choose_inputs(const Arguments& arguments, const Engine& engi
   return inputs;
 }
 
+void require_optimum(const Engine& engine, const std::vector<Tensor>& inputs) {
+  for (const Binding& input : engine.inputs()) {
+    if (inputs[input.index].shape() == input.range.opt) continue;
+    refuse("--profile counts work at the optimum, where \"{}\" is {}; build with --shape for another size",
+           input.name, format_shape(input.range.opt));
+  }
+}
+
 std::int64_t batch_of(const Engine& engine, const std::vector<Tensor>& inputs) {
   for (const Binding& input : engine.inputs()) {
     if (has_batch(input)) return inputs[input.index].shape()[0];
   }
   return engine.batch().opt;
+}
+
+Json shapes_of(const Engine& engine, const std::vector<Tensor>& inputs) {
+  Json shapes = Json::object();
+  for (const Binding& input : engine.inputs()) shapes[input.name] = inputs[input.index].shape();
+  return shapes;
 }
 
 /// Runs once to learn the outputs' shapes, and keeps their buffers so that no timed run allocates.
@@ -72,6 +86,9 @@ void print_report(const Json& report) {
   fmt::print("{}, {}, batch {}, {} runs\n", report["device"].get<std::string>(),
              report["precision"].get<std::string>(), report["batch"].get<std::int64_t>(),
              report["runs"].get<std::size_t>());
+  for (const auto& [name, shape] : report["shapes"].items()) {
+    fmt::print("Input {}: {}\n", printable(name), format_shape(shape.get<Shape>()));
+  }
   fmt::print("Latency: median {}, 99th percentile {}, least {}\n", time("median_us"), time("p99_us"),
              time("min_us"));
   fmt::print("Throughput: {:.1f} samples/s\n", report["samples_per_second"].get<double>());
@@ -82,13 +99,7 @@ void print_report(const Json& report) {
 void bench_command(const Arguments& arguments) {
   const Engine engine = open_engine(arguments);
   const std::vector<Tensor> inputs = choose_inputs(arguments, engine);
-  if (arguments.profile) {
-    for (const Binding& input : engine.inputs()) {
-      if (inputs[input.index].shape() == input.range.opt) continue;
-      refuse("--profile counts work at the optimum, where \"{}\" is {}; build with --shape for another size",
-             input.name, format_shape(input.range.opt));
-    }
-  }
+  if (arguments.profile) require_optimum(engine, inputs);
   const OwnedStream stream(engine.device());
   Context context = engine.create_context();
   IoBinding io = bind_all(context, inputs, stream);
@@ -101,6 +112,7 @@ void bench_command(const Arguments& arguments) {
   Json report{{"device", to_string(engine.device())},
               {"precision", to_string(engine.info().precision)},
               {"batch", batch},
+              {"shapes", shapes_of(engine, inputs)},
               {"runs", times.size()},
               {"median_us", percentile(times, 0.5)},
               {"p99_us", percentile(times, 0.99)},

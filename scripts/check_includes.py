@@ -18,12 +18,12 @@ MAY_INCLUDE = {
     "codegen": ["ir", "plan"],
     "codegen/cpu": ["codegen", "cpu"],
     "eval": ["codegen/cpu", "runtime"],
-    "codegen/cuda": ["eval"],
     "ops": ["eval"],
     "import/onnx": ["ops"],
     "import/torch": ["ops"],
     "passes": ["ops"],
-    "compile": ["import/onnx", "import/torch", "passes", "codegen/cuda"],
+    "codegen/cuda": ["passes"],
+    "compile": ["import/onnx", "import/torch", "codegen/cuda"],
 }
 
 # These see Stoker as any user does, through include/stoker.

@@ -61,6 +61,7 @@ def test_builds_and_inspects_for_an_absent_gpu(cli):
 def test_bench(cli, plan, flags, batch):
     report = cli.json("bench", plan, "--runs", 20, "--warm-up", 0, *flags)
     assert (report["batch"], report["runs"]) == (batch, 20)
+    assert report["shapes"] == {"x": [batch, 4], "offset": [batch, 3]}
     assert 0 < report["min_us"] <= report["median_us"] <= report["p99_us"]
     assert report["samples_per_second"] > 0
 
