@@ -18,7 +18,7 @@ namespace stoker::kernels {
 namespace {
 
 // The scores of this many keys stay in the first cache.
-constexpr Index key_block = 66;
+constexpr Index key_block = 132;
 constexpr Index size = sizeof(float);
 
 class Attention {

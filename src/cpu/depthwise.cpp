@@ -24,8 +24,9 @@ class Depthwise {
         weights_(contraction.weights),
         sliding_(std::move(sliding)),
         last_(x_.rank() - 2),
-        taps_(weights_.elements() / dims_.back()),
-        panels_(one_vector_wide(), DataType::fp32, taps_, dims_.back()),
+        group_size_(weights_.dims.back()),
+        taps_(weights_.elements() / dims_.back() / group_size_),
+        panels_(one_vector_wide(), DataType::fp32, taps_ * group_size_, dims_.back()),
         epilogue_(contraction.result, contraction.epilogue, true) {
     choose_strips();
     if (contraction.packed == nullptr) return;
@@ -47,6 +48,7 @@ class Depthwise {
               .step = step_,
               .weights = as<float>(constant_weights_ != nullptr ? constant_weights_ : call.shared_memory),
               .taps = taps_,
+              .group_size = group_size_,
               .output = epilogue_.output(call)};
           for (Index position = begin; position < end; ++position) {
             line.strips = {strips, add_strips(strips, last_ - 1, position, 0, 0, sliding_.back().size)};
@@ -62,13 +64,13 @@ class Depthwise {
   void choose_strips() {
     const Sliding& along = sliding_.back();
     const Index stride = x_.strides[last_];
-    routine_ = along.dilation == 1 ? find_depthwise_routine(along.size, along.stride) : nullptr;
+    routine_ = along.dilation == 1 ? find_depthwise_routine(along.size, along.stride, group_size_) : nullptr;
     if (routine_ != nullptr) {
       step_ = stride;
       line_strips_.push_back({-along.before * stride, along.before, along.before + x_.dims[last_], 0});
       return;
     }
-    routine_ = find_depthwise_routine(1, 1);
+    routine_ = find_depthwise_routine(1, 1, group_size_);
     step_ = along.stride * stride;
     for (Index tap = 0; tap < along.size; ++tap) {
       const Index start = tap * along.dilation - along.before;
@@ -107,7 +109,7 @@ class Depthwise {
   Layout x_, weights_;
   std::vector<Sliding> sliding_;
   int last_;
-  Index taps_;
+  Index group_size_, taps_;
   Panels panels_;
   Epilogue epilogue_;
   DepthwiseRoutine routine_ = nullptr;
@@ -122,8 +124,10 @@ class Depthwise {
 std::optional<Kernel> make_depthwise(const Contraction& contraction, const std::vector<Sliding>& sliding,
                                      Index groups) {
   const Layout& x = contraction.x;
-  if (x.type != DataType::fp32 || groups == 1 || groups != x.dims.back() ||
-      groups != contraction.result.dims.back()) {
+  const Index lanes = vector_multiplier().lanes;
+  const Index group_size = x.dims.back() / groups;
+  if (x.type != DataType::fp32 || groups == 1 || x.dims.back() != contraction.result.dims.back() ||
+      (group_size > 1 && (group_size >= lanes || lanes % group_size != 0))) {
     return std::nullopt;
   }
   const Depthwise depthwise(contraction, sliding);

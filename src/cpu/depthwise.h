@@ -9,7 +9,8 @@
 
 namespace stoker::kernels {
 
-/// For a convolution of fp32 with a filter for each channel. Otherwise nothing.
+/// For a convolution of fp32 whose groups keep their size, and are single channels or share a vector evenly.
+/// Otherwise nothing.
 std::optional<Kernel> make_depthwise(const Contraction& contraction, const std::vector<Sliding>& sliding,
                                      Index groups);
 
@@ -27,9 +28,9 @@ struct DepthwiseLine {
   std::span<const Strip> strips;
   /// The bytes between the pixels of a strip.
   Index step;
-  /// [vectors of channels, taps, lanes].
+  /// [vectors of channels, taps, group_size, lanes].
   const float* weights;
-  Index taps;
+  Index taps, group_size;
   Output output;
   Region region;
 };
@@ -37,6 +38,6 @@ struct DepthwiseLine {
 using DepthwiseRoutine = void (*)(const DepthwiseLine&);
 
 /// The routine for strips with this many taps and this stride, or null. There is always one for 1 and 1.
-DepthwiseRoutine find_depthwise_routine(Index taps, Index stride);
+DepthwiseRoutine find_depthwise_routine(Index taps, Index stride, Index group_size);
 
 }  // namespace stoker::kernels

@@ -16,9 +16,7 @@ class Epilogue {
 
   /// What the `Finish` does, as far as that is known before a call.
   bool has_bias() const { return bias_ >= 0; }
-  std::optional<Index> residual_stride() const {
-    return residual_ >= 0 ? std::optional(residual_stride_) : std::nullopt;
-  }
+  bool has_residual() const { return residual_ >= 0; }
   const Finish& clamp() const { return clamp_; }
   bool has_rest() const { return rest_.has_value(); }
 

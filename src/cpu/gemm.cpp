@@ -138,7 +138,8 @@ class BlockedProduct {
                     .b = weights + panel.offset,
                     .output = {output.tile},
                     .region = {row, rows, panel.column, panel.columns},
-                    .prefetches = panels_.bytes() > cached_weight_bytes};
+                    .prefetches = panels_.bytes() > cached_weight_bytes,
+                    .is_output_cold = true};
     for (const Chunk& chunk : chunks_) {
       product.a = starts + chunk.segment * rows;
       product.a_offset = (panel.group * gemm_.depth + chunk.start) * gemm_.step;

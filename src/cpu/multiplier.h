@@ -26,6 +26,8 @@ struct Product {
   Region region;
   /// Whether the bytes that follow b will be needed next, and should be fetched meanwhile.
   bool prefetches = false;
+  /// Whether the output is likely to be outside the nearest caches.
+  bool is_output_cold = false;
 };
 
 /// The innermost loops of contractions, for one type on this processor.

@@ -24,7 +24,6 @@ using Convolution = dnnl::convolution_forward;
 // With less work for each element, rounding the input costs more than bf16 saves.
 constexpr Index least_depth = 64;
 constexpr Index least_columns = 32;
-constexpr int residual_argument = DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1;
 
 bool has_isa(dnnl::cpu_isa isa) {
   const auto wanted = static_cast<unsigned>(isa);
@@ -66,11 +65,10 @@ Memory::desc describe_activations(const Indices& dims, Memory::data_type type) {
   return {dims, type, std::array{nwc, nhwc, ndhwc}[dims.size() - 3]};
 }
 
-dnnl::primitive_attr attributes_for(const Epilogue& epilogue, const Memory::desc& result) {
+dnnl::primitive_attr attributes_for(const Finish& clamp) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
   dnnl::post_ops operations;
-  if (epilogue.residual_stride()) operations.append_binary(dnnl::algorithm::binary_add, result);
-  if (const Finish& clamp = epilogue.clamp(); clamp.has_low || clamp.has_high) {
+  if (clamp.has_low || clamp.has_high) {
     const float high = clamp.has_high ? clamp.high : infinity;
     const float low = std::min(clamp.has_low ? clamp.low : -infinity, high);
 #if DNNL_VERSION_MAJOR >= 3
@@ -107,12 +105,12 @@ Convolution::primitive_desc describe(const Problem& problem, const Epilogue& epi
           problem.dilations,
           problem.before,
           problem.after,
-          attributes_for(epilogue, result),
+          attributes_for(epilogue.clamp()),
           true};
 #else
   const Convolution::desc operation(kind, algorithm, x, weights, bias, result, problem.strides,
                                     problem.dilations, problem.before, problem.after);
-  return {operation, attributes_for(epilogue, result), engine(), true};
+  return {operation, attributes_for(epilogue.clamp()), engine(), true};
 #endif
 }
 
@@ -148,7 +146,6 @@ class Bf16Convolution {
     add(DNNL_ARG_DST, description.dst_desc());
     add(DNNL_ARG_SCRATCHPAD, description.scratchpad_desc());
     if (epilogue_.has_bias()) add(DNNL_ARG_BIAS, description.bias_desc());
-    if (epilogue_.residual_stride()) add(residual_argument, description.dst_desc());
     arguments_[DNNL_ARG_WEIGHTS] = {weights, engine(), const_cast<std::byte*>(packed)};
   }
 
@@ -159,12 +156,11 @@ class Bf16Convolution {
   void operator()(const Call& call) const {
     const ScopedThreads scope(call.threads);
     apply(rounding_, call.shared_memory, call.operands[0], call.threads);
-    const Finish finish = epilogue_.output(call).finish;
     arguments_.at(DNNL_ARG_SRC).set_data_handle(call.shared_memory);
     arguments_.at(DNNL_ARG_DST).set_data_handle(call.result);
     arguments_.at(DNNL_ARG_SCRATCHPAD).set_data_handle(call.shared_memory + x_bytes_);
-    if (epilogue_.has_bias()) arguments_.at(DNNL_ARG_BIAS).set_data_handle(finish.bias);
-    if (epilogue_.residual_stride()) arguments_.at(residual_argument).set_data_handle(finish.residual.data);
+    if (epilogue_.has_bias())
+      arguments_.at(DNNL_ARG_BIAS).set_data_handle(epilogue_.output(call).finish.bias);
     convolution_.execute(stream_, arguments_);
     if (!epilogue_.has_rest()) return;
     parallel_for(call.threads, rows_, 4 * rows_ * columns_, [&](Index begin, Index end, int) {
@@ -203,9 +199,8 @@ bool is_suitable(const Contraction& contraction) {
 std::optional<Kernel> make_kernel(const Contraction& contraction, const Problem& problem) try {
   const ScopedThreads scope(contraction.threads);
   Epilogue epilogue(contraction.result, contraction.epilogue, true);
-  if (const auto stride = epilogue.residual_stride(); stride && stride != contraction.result.row_stride()) {
-    epilogue = {contraction.result, contraction.epilogue, false};
-  }
+  // Older releases add a residual only in their slow kernels.
+  if (epilogue.has_residual()) epilogue = {contraction.result, contraction.epilogue, false};
   const Convolution::primitive_desc description = describe(problem, epilogue);
   // Its other implementations are slower than ours in fp32.
   if (!description || !std::string_view(description.impl_info_str()).starts_with("brg")) return std::nullopt;

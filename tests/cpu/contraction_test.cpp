@@ -191,15 +191,16 @@ TEST(CpuConv, AgreesWithPlainLoops) {
   }
 }
 
-TEST(CpuConv, DepthwiseFiltersOfEveryWidth) {
-  for (int seed = 0; seed < 60; ++seed) {
+TEST(CpuConv, DepthwiseFiltersAndSmallGroupsOfEveryWidth) {
+  for (int seed = 0; seed < 150; ++seed) {
     Trial trial(seed);
-    const Index channels = trial.between(2, 40);
-    const ir::Sliding along{trial.between(1, 8), trial.between(1, 3), 1, trial.between(0, 3),
-                            trial.between(0, 3)};
-    const Array x = trial.integers(DataType::fp32, {1, 3, trial.between(1, 40), channels});
-    check_conv(trial, x, trial.integers(x.type, {channels, 2, along.size, 1}), {{2, 1, 1, 1, 0}, along},
-               channels);
+    const auto group_size = trial.one_of<Index>({1, 1, 1, 2, 4, 8});
+    const Index groups = trial.between(2, 40 / group_size);
+    const ir::Sliding along{trial.one_of<Index>({1, 2, 3, 3, 5, 7}), trial.one_of<Index>({1, 1, 2, 3}), 1,
+                            trial.between(0, 3), trial.between(0, 3)};
+    const Array x = trial.integers(DataType::fp32, {1, 3, trial.between(1, 40), groups * group_size});
+    const Array weights = trial.integers(x.type, {x.shape[3], 2, along.size, group_size});
+    check_conv(trial, x, weights, {{2, 1, 1, 1, 0}, along}, groups);
   }
 }
 

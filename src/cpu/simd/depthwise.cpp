@@ -15,18 +15,26 @@ namespace {
 // These sums, seven weights and an input fit in 16 registers.
 constexpr int tile_pixels = 7;
 
-// Each pixel of x is loaded once, and goes to every sum that it is a tap of. `begin` and `end` count from
-// `x`.
-template <int taps, int stride>
-HWY_INLINE void add_strip(Sums<tile_pixels, 1>& sums, const std::byte* x, Index step, const float* weights,
-                          Index begin, Index end, Index channels) {
+/// What a tile reads of one strip.
+struct Piece {
+  const std::byte* x;
+  Index step;
+  /// The pixels that exist, counted from `x`.
+  Index begin, end;
+  Index channels;
+};
+
+// Each pixel of x is loaded once, and goes to every sum that it is a tap of.
+template <int taps, int stride, class Arrange>
+HWY_INLINE void add_piece(Sums<tile_pixels, 1>& sums, Piece piece, const float* weights, Index tap_stride,
+                          const Arrange& arrange) {
   constexpr int span = (tile_pixels - 1) * stride + taps;
   Vector factors[taps];
-  STOKER_UNROLLED for (int tap = 0; tap < taps; ++tap) factors[tap] = load(weights + tap * lanes);
-  STOKER_UNROLLED for (int at = 0; at < span; ++at, x += step) {
-    if (at >= end) break;
-    if (at < begin) continue;
-    const Vector input = load(as<float>(x), channels);
+  STOKER_UNROLLED for (int tap = 0; tap < taps; ++tap) factors[tap] = load(weights + tap * tap_stride);
+  STOKER_UNROLLED for (int at = 0; at < span; ++at, piece.x += piece.step) {
+    if (at >= piece.end) break;
+    if (at < piece.begin) continue;
+    const Vector input = arrange(load(as<float>(piece.x), piece.channels));
     STOKER_UNROLLED for (int tap = 0; tap < taps; ++tap) {
       const int pixel = (at - tap) / stride;
       if (at < tap || (at - tap) % stride != 0 || pixel >= tile_pixels) continue;
@@ -35,46 +43,61 @@ HWY_INLINE void add_strip(Sums<tile_pixels, 1>& sums, const std::byte* x, Index 
   }
 }
 
+// One pass for each member of a group, in which every lane sees that member of its own group.
 template <int taps, int stride>
+HWY_INLINE void add_grouped_piece(Sums<tile_pixels, 1>& sums, const Piece& piece, const float* weights,
+                                  int group_size) {
+  const auto first_members = hn::Iota(ints, 0) & hn::Set(ints, -group_size);
+  for (int member = 0; member < group_size; ++member) {
+    const auto sources = hn::IndicesFromVec(floats, first_members + hn::Set(ints, member));
+    add_piece<taps, stride>(sums, piece, weights + member * lanes, group_size * lanes,
+                            [&](Vector x) HWY_ATTR { return hn::TableLookupLanes(x, sources); });
+  }
+}
+
+template <int taps, int stride, bool is_grouped>
 HWY_INLINE void convolve_tile(const DepthwiseLine& line, Index pixel, Index channel, Index channels) {
+  const Index group_size = is_grouped ? line.group_size : 1;
   const Index first = pixel * stride;
   const std::byte* x = line.x + first * line.step + channel * sizeof(float);
-  const float* weights = line.weights + channel * line.taps;
   Sums<tile_pixels, 1> sums;
   for (const DepthwiseLine::Strip& strip : line.strips) {
-    add_strip<taps, stride>(sums, x + strip.offset, line.step, weights + strip.first_tap * lanes,
-                            strip.begin - first, strip.end - first, channels);
+    const Piece piece{x + strip.offset, line.step, strip.begin - first, strip.end - first, channels};
+    const float* weights = line.weights + (channel * line.taps + strip.first_tap * lanes) * group_size;
+    if constexpr (is_grouped) {
+      add_grouped_piece<taps, stride>(sums, piece, weights, static_cast<int>(group_size));
+    } else {
+      add_piece<taps, stride>(sums, piece, weights, lanes, [](Vector input) HWY_ATTR { return input; });
+    }
   }
   sums.write(line.output, {line.region.row + pixel, line.region.rows - pixel, channel, channels});
 }
 
-template <int taps, int stride>
+template <int taps, int stride, bool is_grouped = false>
 HWY_FLATTEN void convolve_line(const DepthwiseLine& shared) {
   // A copy cannot be changed by the stores, so nothing is loaded twice.
   const DepthwiseLine line = shared;
   for (Index pixel = 0; pixel < line.region.rows; pixel += tile_pixels) {
     for_each_vector(line.region.columns, [&](Index channel, Index count) HWY_ATTR {
-      convolve_tile<taps, stride>(line, pixel, channel, count);
+      convolve_tile<taps, stride, is_grouped>(line, pixel, channel, count);
     });
-  }
-}
-
-template <int stride>
-DepthwiseRoutine with_stride(Index taps) {
-  switch (taps) {
-    case 3: return convolve_line<3, stride>;
-    case 5: return convolve_line<5, stride>;
-    default: return nullptr;
   }
 }
 
 }  // namespace
 
-DepthwiseRoutine find_depthwise_routine(Index taps, Index stride) {
-  if (stride == 1 && taps == 1) return convolve_line<1, 1>;
-  if (stride == 1 && taps == 7) return convolve_line<7, 1>;
-  if (stride == 1) return with_stride<1>(taps);
-  return stride == 2 ? with_stride<2>(taps) : nullptr;
+DepthwiseRoutine find_depthwise_routine(Index taps, Index stride, Index group_size) {
+  const auto is = [&](int wanted_taps, int wanted_stride) {
+    return taps == wanted_taps && stride == wanted_stride;
+  };
+  if (group_size > 1)
+    return is(1, 1) ? convolve_line<1, 1, true> : is(3, 1) ? convolve_line<3, 1, true> : nullptr;
+  if (is(1, 1)) return convolve_line<1, 1>;
+  if (is(3, 1)) return convolve_line<3, 1>;
+  if (is(3, 2)) return convolve_line<3, 2>;
+  if (is(5, 1)) return convolve_line<5, 1>;
+  if (is(5, 2)) return convolve_line<5, 2>;
+  return is(7, 1) ? convolve_line<7, 1> : nullptr;
 }
 
 }  // namespace stoker::kernels::HWY_NAMESPACE
@@ -85,8 +108,8 @@ namespace stoker::kernels {
 
 HWY_EXPORT(find_depthwise_routine);
 
-DepthwiseRoutine find_depthwise_routine(Index taps, Index stride) {
-  return HWY_DYNAMIC_DISPATCH(find_depthwise_routine)(taps, stride);
+DepthwiseRoutine find_depthwise_routine(Index taps, Index stride, Index group_size) {
+  return HWY_DYNAMIC_DISPATCH(find_depthwise_routine)(taps, stride, group_size);
 }
 
 }  // namespace stoker::kernels

@@ -45,15 +45,17 @@ HWY_INLINE Vector logarithm(Vector x) {
 
 HWY_INLINE Vector hyperbolic_tangent(Vector x) { return keep_nan(x, hn::Tanh(floats, x)); }
 
-HWY_INLINE Vector sigmoid(Vector x) {
-  const Vector small = exp2_normal(hn::Abs(x) * splat(-log2e));
-  return hn::IfThenElse(x < splat(0), small, splat(1)) / (splat(1) + small);
+// x * sigmoid(gate), where the gate has been scaled by -log2(e).
+HWY_INLINE Vector gated(Vector x, Vector gate) {
+  return x / (splat(1) + exp2_normal(at_most(gate, splat(128))));
 }
 
-HWY_INLINE Vector silu(Vector x) { return x * sigmoid(x); }
+HWY_INLINE Vector sigmoid(Vector x) { return gated(splat(1), x * splat(-log2e)); }
+HWY_INLINE Vector silu(Vector x) { return gated(x, x * splat(-log2e)); }
 
 HWY_INLINE Vector gelu_tanh(Vector x) {
-  return x * sigmoid(x * hn::MulAdd(x * x, splat(gelu_tanh_scale * gelu_tanh_cubic), splat(gelu_tanh_scale)));
+  constexpr double scale = -gelu_tanh_scale * std::numbers::log2e;
+  return gated(x, x * hn::MulAdd(x * x, splat(scale * gelu_tanh_cubic), splat(scale)));
 }
 
 // The polynomials below are minimax fits.

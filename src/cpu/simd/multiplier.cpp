@@ -52,6 +52,17 @@ HWY_INLINE void add_segment(Sums<rows, vectors>& sums, const Product& product, c
   }
 }
 
+// The processor's own prefetcher does not foresee these short pieces of rows.
+template <int rows, int vectors>
+HWY_INLINE void prefetch(Tile tile, Index row, Index column) {
+  if (tile.data == nullptr) return;
+  STOKER_UNROLLED for (int i = 0; i < rows; ++i) {
+    STOKER_UNROLLED for (Index at = 0; at < vectors * lanes; at += cache_line / sizeof(float)) {
+      __builtin_prefetch(tile.row<float>(row + i) + column + at);
+    }
+  }
+}
+
 // Does as many tiles as fit, from `row` on.
 template <int rows, int vectors>
 HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const Product& product, Index& row,
@@ -59,6 +70,10 @@ HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const Product& product, Index& row,
   const Region region = product.region;
   Prefetcher prefetcher = shared_prefetcher;
   for (; row + rows <= region.rows; row += rows) {
+    if (product.is_output_cold) {
+      prefetch<rows, vectors>(product.output.tile, region.row + row, region.column);
+      prefetch<rows, vectors>(product.output.finish.residual, region.row + row, region.column);
+    }
     Sums<rows, vectors> sums;
     const float* b = as<float>(product.b);
     for (Index segment = 0; segment < product.segments; ++segment) {

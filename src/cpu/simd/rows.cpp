@@ -1,6 +1,7 @@
 #include "cpu/rows.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "cpu/simd/targets.h"
@@ -55,20 +56,29 @@ HWY_FLATTEN void softmax(Tile result, Tile x, Index rows, Index columns) {
   }
 }
 
+// Each pass goes over a few rows, so that one row's sum is under way while the last one's is being finished.
 HWY_FLATTEN void normalize(Tile result, Tile x, Index rows, Index columns, float epsilon, bool center) {
-  const auto size = static_cast<double>(columns);
-  for (Index row = 0; row < rows; ++row) {
-    const float* from = x.row<float>(row);
-    const auto element = [&](Index i, Index count) HWY_ATTR { return load(from + i, count); };
-    const Vector mean = splat(center ? static_cast<float>(sum_over(columns, element) / size) : 0);
-    const double squares = sum_over(columns, [&](Index i, Index count) HWY_ATTR {
-      const Vector deviation = element(i, count) - mean;
-      return deviation * deviation;
-    });
-    const Vector scale = splat(1 / std::sqrt(static_cast<float>(squares / size) + epsilon));
-    for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
-      store((element(i, count) - mean) * scale, result.row<float>(row) + i, count);
-    });
+  constexpr Index group = 8;
+  const double share = 1 / static_cast<double>(columns);
+  for (Index first = 0; first < rows; first += group) {
+    const Index count = std::min(group, rows - first);
+    std::array<float, group> means{}, scales{};
+    const auto deviation = [&](Index row) HWY_ATTR {
+      return [from = x.row<float>(first + row), mean = means[row]](Index i, Index size)
+                 HWY_ATTR { return load(from + i, size) - splat(mean); };
+    };
+    for (Index row = 0; row < count && center; ++row)
+      means[row] = static_cast<float>(sum_over(columns, deviation(row)) * share);
+    for (Index row = 0; row < count; ++row) {
+      const double squares = sum_over(
+          columns, [at = deviation(row)](Index i, Index size) HWY_ATTR { return at(i, size) * at(i, size); });
+      scales[row] = 1 / std::sqrt(static_cast<float>(squares * share) + epsilon);
+    }
+    for (Index row = 0; row < count; ++row) {
+      float* to = result.row<float>(first + row);
+      for_each_vector(columns, [to, at = deviation(row), scale = scales[row]](Index i, Index size)
+                                   HWY_ATTR { store(at(i, size) * splat(scale), to + i, size); });
+    }
   }
 }
 

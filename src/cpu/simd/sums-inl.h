@@ -11,9 +11,6 @@
 #include "cpu/output.h"
 #include "cpu/simd/vector-inl.h"
 
-// An array of vectors stays in registers only if every loop over it is unrolled.
-#define STOKER_UNROLLED _Pragma("GCC unroll 20")
-
 HWY_BEFORE_NAMESPACE();
 namespace stoker::kernels::HWY_NAMESPACE {
 

@@ -15,6 +15,9 @@
 
 #include "cpu/layout.h"
 
+// An array of vectors stays in registers only if every loop over it is unrolled.
+#define STOKER_UNROLLED _Pragma("GCC unroll 20")
+
 HWY_BEFORE_NAMESPACE();
 namespace stoker::kernels::HWY_NAMESPACE {
 
@@ -66,9 +69,14 @@ HWY_INLINE void for_each_vector(Index size, const Body& body) {
   if (start < size) body(start, size - start);
 }
 
-/// Both keep a NaN in `x`.
+// Both keep a NaN in `x`. So do x86's own instructions, which give their second operand if either is one.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+HWY_INLINE Vector at_least(Vector x, Vector low) { return hn::Max(low, x); }
+HWY_INLINE Vector at_most(Vector x, Vector high) { return hn::Min(high, x); }
+#else
 HWY_INLINE Vector at_least(Vector x, Vector low) { return hn::IfThenElse(x < low, low, x); }
 HWY_INLINE Vector at_most(Vector x, Vector high) { return hn::IfThenElse(x > high, high, x); }
+#endif
 
 /// The coefficients start with that of the highest power.
 template <class... Rest>
@@ -78,7 +86,8 @@ HWY_INLINE Vector polynomial(Vector x, float first, Rest... rest) {
   return sum;
 }
 
-/// 2 to the power of an `x` that is at most 127. Results too small to be normal are zero.
+/// 2 to the power of an `x` that is at most 128. Results beyond the normal numbers, or nearly so, are zero or
+/// infinite.
 HWY_INLINE Vector exp2_normal(Vector x) {
   // Adding this leaves the nearest integer, biased as an exponent is, in the lowest bits.
   const Vector rounder = splat(0x1.8p23F + 127);
