@@ -151,12 +151,13 @@ nb::object to_numpy(const Tensor& tensor) {
 
 nb::object to_dlpack_producer(const Tensor& tensor) { return share<nb::array_api>(tensor, tensor.type()); }
 
+nb::object to_object(const Tensor& tensor, bool as_numpy) {
+  return as_numpy && !tensor.device().is_cuda() ? to_numpy(tensor) : nb::cast(Tensor(tensor));
+}
+
 nb::dict to_dict(const NamedTensors& tensors, bool as_numpy) {
   nb::dict result;
-  for (const auto& [name, tensor] : tensors) {
-    result[nb::cast(name)] =
-        as_numpy && !tensor.device().is_cuda() ? to_numpy(tensor) : nb::cast(Tensor(tensor));
-  }
+  for (const auto& [name, tensor] : tensors) result[nb::cast(name)] = to_object(tensor, as_numpy);
   return result;
 }
 

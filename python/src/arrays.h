@@ -19,7 +19,8 @@ bool belongs_to_numpy(nb::handle array);
 nb::object to_numpy(const Tensor& tensor);
 nb::object to_dlpack_producer(const Tensor& tensor);
 
-/// A dict of `stoker.Tensor`s, or of NumPy arrays for those on the host.
+/// A `stoker.Tensor`, or if `as_numpy` a NumPy array for one on the host.
+nb::object to_object(const Tensor& tensor, bool as_numpy);
 nb::dict to_dict(const NamedTensors& tensors, bool as_numpy);
 
 }  // namespace stoker::python

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "arrays.h"
+#include "sequences.h"
 
 namespace stoker::python {
 namespace {
@@ -10,12 +11,16 @@ namespace {
 class Call {
  public:
   void add(const std::string& name, nb::handle array) {
+    if (is_sequence(array)) {
+      for (std::size_t i = 0; i < nb::len(array); ++i) add(fmt::format("{}[{}]", name, i), array[i]);
+      return;
+    }
     inputs_.emplace_back(name, to_tensor(array, name));
     as_numpy_ = as_numpy_ && belongs_to_numpy(array);
   }
 
   nb::dict finish(const Runner& run) const {
-    return to_dict(without_gil([&] { return run(inputs_); }), as_numpy_);
+    return to_results(without_gil([&] { return run(inputs_); }), as_numpy_);
   }
 
  private:

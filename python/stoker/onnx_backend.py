@@ -29,7 +29,7 @@ class Prepared(base.BackendRep):
                 raise ValueError(f"the model takes {len(names)} inputs, not {len(values)}")
             inputs = dict(zip(names, values, strict=True))
         outputs = self.module.run({name: value for name, value in inputs.items() if value is not None})
-        results = base.namedtupledict("Outputs", self.output_names)
+        results: Any = base.namedtupledict("Outputs", self.output_names)
         return results(*(outputs.get(name) for name in self.output_names))
 
 

@@ -16,8 +16,8 @@ Edge split_heads(Edge x, std::int64_t heads) {
 
 Edge merge_heads(Edge x) { return flatten(transpose(x, {0, 2, 1, 3}), 2, 4); }
 
-Edge mask_bias(Edge is_visible, DataType type, double hidden) {
-  return keep_if(is_visible, number(*is_visible->graph, type, 0), hidden);
+Edge hide_unless(Edge is_visible, Edge bias, DataType type, double hidden) {
+  return keep_if(is_visible, bias ? bias : number(*is_visible->graph, type, 0), hidden);
 }
 
 Edge causal_mask(Graph& graph, const Dim& queries, const Dim& keys, const Dim& past) {
@@ -25,8 +25,25 @@ Edge causal_mask(Graph& graph, const Dim& queries, const Dim& keys, const Dim& p
                     along(iota(graph, queries), 0, 2) + dim_value(graph, past));
 }
 
-double attention_scale(Edge queries, double scale) {
-  return scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(size(queries, -1).value()));
+Edge attention_scale(Edge queries, double scale) {
+  const Dim& width = size(queries, -1);
+  if (scale == 0 && !width.is_constant()) return 1 / sqrt(dim_like(widen(queries), width));
+  return number_like(widen(queries), scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(width.value())));
+}
+
+Edge attend(Edge q, Edge k, Edge v, Edge bias, double scale, const std::optional<Dim>& causal_past) {
+  if (!is_multiple(size(q, 1), size(k, 1))) {
+    const Dim repeats = size(q, 1) / size(k, 1);
+    for (Edge* x : {&k, &v}) *x = reshape_axes(repeat_each(*x, 1, repeats), 1, 2, {size(q, 1)});
+  }
+  // The node takes a fixed scale, and its causality knows of no past.
+  const Edge factor = attention_scale(q, scale);
+  const std::optional<double> fixed = uniform_value(factor);
+  if (!fixed) q = q * cast(factor, q->type);
+  if (causal_past && *causal_past != 0) {
+    bias = hide_unless(causal_mask(*q->graph, size(q, 2), size(k, 2), *causal_past), bias, q->type);
+  }
+  return attention(q, k, v, bias, {fixed.value_or(1), causal_past == Dim(0)});
 }
 
 Edge rotate_pairs(Edge x, Edge cos, Edge sin, bool interleaved) {

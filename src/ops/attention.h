@@ -1,5 +1,8 @@
 #pragma once
 
+#include <limits>
+#include <optional>
+
 #include "ops/common.h"
 
 namespace stoker::ops {
@@ -8,13 +11,19 @@ namespace stoker::ops {
 Edge split_heads(Edge x, std::int64_t heads);
 Edge merge_heads(Edge x);
 
-/// A bias on scores: 0 where `is_visible`, and `hidden` elsewhere.
-Edge mask_bias(Edge is_visible, DataType type, double hidden);
+/// What a bias holds for a key that a query does not see.
+inline constexpr double unseen = -std::numeric_limits<double>::infinity();
+
+/// A bias on scores: `bias`, or 0 if that is null, where `is_visible`, and `hidden` elsewhere.
+Edge hide_unless(Edge is_visible, Edge bias, DataType type, double hidden = unseen);
 /// [queries, keys]: whether each query may see each key, where the first `past` keys precede every query.
 Edge causal_mask(Graph& graph, const Dim& queries, const Dim& keys, const Dim& past);
 
-/// 1 / sqrt(width), where `scale` is 0.
-double attention_scale(Edge queries, double scale);
+/// A scalar: `scale`, or where that is 0, 1 / sqrt of the queries' width.
+Edge attention_scale(Edge queries, double scale);
+
+/// `ir::attention` with `attention_scale`. If `causal_past` is given, it is as `causal_mask` has it.
+Edge attend(Edge q, Edge k, Edge v, Edge bias, double scale, const std::optional<Dim>& causal_past);
 
 /// Rotates pairs among the first elements of the last axis. `cos` and `sin` broadcast against one element of
 /// each pair. A pair is neighbours if `interleaved`, else one element from each half.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <span>
+#include <utility>
 
 #include "eval/evaluate.h"
 #include "ir/rewrite.h"
@@ -115,6 +116,44 @@ bool note_changes(const Edges& before, const Edges& after, Varying& varying) {
   return varying.size() > known;
 }
 
+// A row's shape must be the same in each iteration, so it is given that of the first. Null if only the body
+// can tell what that is.
+Edge with_first_shape(Edge row, const Dim& count, const Edges& carried, const Edges& initial) {
+  std::unordered_map<int, Dim> at_first{{count.symbol()->id, 0}};
+  for (std::size_t i = 0; i < carried.size(); ++i) {
+    for (int axis = 0; axis < carried[i]->rank(); ++axis) {
+      if (const auto* symbol = size(carried[i], axis).symbol())
+        at_first.emplace(symbol->id, size(initial[i], axis));
+    }
+  }
+  Dims shape = row->shape;
+  for (Dim& dim : shape) {
+    dim = substitute(dim, [&](const shape::Symbol& symbol) {
+      return at_first.contains(symbol.id) ? std::optional(at_first.at(symbol.id)) : std::nullopt;
+    });
+    if (any_symbol(dim, [&](const shape::Symbol& symbol) { return symbol.id > count.symbol()->id; }))
+      return {};
+  }
+  return require_shape(row, shape, "a scanned output changes its shape");
+}
+
+// A loop that appends its rows to sequences, as it must where their shape depends on data.
+Values loop_collecting(Edge limit, Edge condition, Values initial, const Edges& rows, const Body& body) {
+  const auto carried = std::ssize(initial);
+  for (const Edge row : rows) initial.emplace_back(Sequence(*limit->graph, row->type));
+  Values results = loop(*limit->graph, limit, condition, initial,
+                        [&](Region& region, const Dim& index, const Values& state) {
+                          Iteration next = body(region, index, {state.begin(), state.begin() + carried});
+                          for (const Edge row : std::exchange(next.rows, {})) {
+                            const auto& list = std::get<Sequence>(state.at(next.carried.size()));
+                            next.carried.emplace_back(list.insert(list.length(), row));
+                          }
+                          return next;
+                        });
+  for (Value& list : std::span(results).subspan(carried)) list = std::get<Sequence>(list).stack(0);
+  return results;
+}
+
 bool is_true(Edge condition) { return !condition || uniform_value(condition) == 1; }
 
 }  // namespace
@@ -216,15 +255,21 @@ Values loop(Graph& graph, Edge limit, Edge condition, const Values& initial, con
       continue;
     }
 
+    Edges rows = next.rows;
+    for (Edge& row : rows) row = with_first_shape(row, node.count, inputs, start);
+    if (std::ranges::count(rows, Edge()) > 0)
+      return loop_collecting(limit, condition, initial, next.rows, body);
+
     inner.add_output({}, next.condition ? next.condition : number(inner, DataType::boolean, 1));
     add_outputs(inner, pack(next.carried));
-    add_outputs(inner, next.rows);
+    add_outputs(inner, rows);
     Edges operands{limit, condition ? condition : number(graph, DataType::boolean, 1)};
     operands.insert(operands.end(), start.begin(), start.end());
     operands.insert(operands.end(), region.arguments().begin(), region.arguments().end());
     Edges results = ir::loop(node, operands);
     if (known_limit && is_true(condition) && is_true(next.condition)) {
-      for (Edge& rows : std::span(results).subspan(start.size())) rows = slice_axis(rows, 0, 0, most);
+      for (Edge& stacked : std::span(results).subspan(start.size()))
+        stacked = slice_axis(stacked, 0, 0, most);
     }
     return unpack(forms, results);
   }

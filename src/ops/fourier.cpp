@@ -63,7 +63,7 @@ Edge fit(Edge x, const Dim& length) { return pad_axis(x, -1, 0, length - size(x,
 
 // With the transformed axis last, behind a new first axis that makes even a vector a matrix.
 Complex take_apart(Edge x, int axis) {
-  const Dim parts = size(x, -1);
+  const std::int64_t parts = size(x, -1).value();
   expect(axis_of(x, axis) < x->rank() - 1 && (parts == 1 || parts == 2),
          "a signal's last axis must hold one or two parts");
   x = unsqueeze(move_axis(cast(x, DataType::fp64), axis, -2), {0});

@@ -93,9 +93,10 @@ Edge encode_exponent(Edge x, const Encoding& encoding) {
                                         : rounding == nearest ? step / 2
                                                               : 0),
                                 fp32_mantissa);
-  const Edge is_too_small = less(abs(x), std::ldexp(1.0, -fp32_bias));
-  if (encoding.saturate) return keep_if(~is_nan(x), keep_if(~is_too_small, minimum(code, 0xFE)), 0xFF);
-  return keep_if(~is_too_small, minimum(code, 0xFF), 0xFF);
+  // The least value, of code 0, is a subnormal in fp32.
+  constexpr int least = step / 2;
+  const Edge within = keep_if(greater(bits, least), minimum(code, encoding.saturate ? 0xFE : 0xFF));
+  return keep_if(encoding.saturate ? ~is_nan(x) : greater_equal(bits, least), within, 0xFF);
 }
 
 bool is_narrow_integer(DataType type) { return type >= uint4 && type <= int2; }

@@ -1,7 +1,6 @@
 #include "ops/attention.h"
 
 #include <array>
-#include <limits>
 
 #include "import/onnx/operators.h"
 #include "ops/elementwise.h"
@@ -11,52 +10,51 @@
 namespace stoker::onnx {
 namespace {
 
-constexpr double hidden = -std::numeric_limits<double>::infinity();
-
 Edge heads_of(Call& in, int index, std::string_view count) {
   const Edge x = in.input(index);
   return x->rank() == 4 ? x : ops::split_heads(x, in.integer(count));
 }
 
-// What the mask, the keys' true lengths and any causality add to the scores. Null if nothing.
-Edge score_bias(Call& in, Edge q, Edge k, bool is_causal) {
-  const Dim keys = ops::size(k, 2);
+// What the mask and the keys' true lengths add to the scores. Null if nothing.
+Edge score_bias(Call& in, DataType type, const Dim& keys) {
   Edge bias = in.optional_input(3);
   if (bias) {
-    bias = bias->type == DataType::boolean ? ops::mask_bias(bias, q->type, hidden) : cast(bias, q->type);
-    bias = ops::pad_axis(bias, -1, 0, keys - ops::size(bias, -1), hidden);
+    bias = bias->type == DataType::boolean ? ops::hide_unless(bias, {}, type) : cast(bias, type);
+    bias = ops::pad_axis(bias, -1, 0, keys - ops::size(bias, -1), ops::unseen);
   }
-  const auto hide_unless = [&](Edge is_visible) {
-    bias = ops::keep_if(is_visible, bias ? bias : number_like(q, 0), hidden);
-  };
-  if (is_causal) {
-    hide_unless(ops::causal_mask(in.graph(), ops::size(q, 2), keys,
-                                 in.optional_input(4) ? ops::size(in.input(4), 2) : 0));
-  }
-  if (const Edge lengths = in.optional_input(6)) {
-    hide_unless(ops::less(ops::along(iota(in.graph(), keys), 3, 4), ops::along(lengths, 0, 4)));
-  }
-  return bias;
+  const Edge lengths = in.optional_input(6);
+  if (!lengths) return bias;
+  return ops::hide_unless(ops::less(ops::along(iota(in.graph(), keys), 3, 4), ops::along(lengths, 0, 4)),
+                          bias, type);
+}
+
+std::optional<Dim> causal_past(Call& in) {
+  if (!in.flag("is_causal")) return std::nullopt;
+  return in.optional_input(4) ? ops::size(in.input(4), 2) : 0;
 }
 
 // For what the Attention node cannot do. Gives the result, and the stage of the scores that the node asks
 // for.
-Edges attend_in_stages(Call& in, Edge q, Edge k, Edge v, double scale) {
-  const Dim repeats = ops::size(q, 1) / ops::size(k, 1);
-  const Edge scores =
-      matmul(ops::widen(q), ops::transpose_matrix(ops::repeat_each(ops::widen(k), 1, repeats))) * scale;
+Edges attend_in_stages(Call& in, Edge q, Edge k, Edge v, Edge bias) {
+  const auto per_head = [&](Edge x) {
+    return ops::repeat_each(cast(x, ops::widen(q)->type), 1, ops::size(q, 1) / ops::size(x, 1));
+  };
+  const Edge scores = matmul(ops::widen(q), ops::transpose_matrix(per_head(k))) *
+                      ops::attention_scale(q, in.real("scale", 0));
   const double cap = in.real("softcap", 0);
   const Edge capped = cap > 0 ? ops::tanh(scores / cap) * cap : scores;
-  const Edge bias = score_bias(in, q, k, in.flag("is_causal"));
+  if (const auto past = causal_past(in)) {
+    bias = ops::hide_unless(ops::causal_mask(in.graph(), ops::size(q, 2), ops::size(k, 2), *past), bias,
+                            q->type);
+  }
   const Edge biased = bias ? capped + ops::widen(bias) : capped;
-  const Edge is_blind = ops::equal(reduce(Reduction::max, biased, {3}), hidden);
+  const Edge is_blind = ops::equal(reduce(Reduction::max, biased, {3}), ops::unseen);
   const Edge weights = select(is_blind, number_like(biased, 0), softmax(biased, 3));
 
   const Edges stages{scores, capped, biased, weights};
   const std::int64_t stage = in.integer("qk_matmul_output_mode", 0);
   expect(stage >= 0 && stage < std::ssize(stages), "qk_matmul_output_mode is {}", stage);
-  const Edge values = cast(ops::repeat_each(v, 1, repeats), weights->type);
-  return {cast(matmul(weights, values), q->type), cast(stages[stage], q->type)};
+  return {cast(matmul(weights, per_head(v)), q->type), cast(stages[stage], q->type)};
 }
 
 Edges attend(Call& in) {
@@ -64,18 +62,10 @@ Edges attend(Call& in) {
   const Edge q = heads_of(in, 0, "q_num_heads");
   const Edge k = with_past(heads_of(in, 1, "kv_num_heads"), in.optional_input(4));
   const Edge v = with_past(heads_of(in, 2, "kv_num_heads"), in.optional_input(5));
-  const double scale = ops::attention_scale(q, in.real("scale", 0));
-
-  Edges results(2);
-  if (in.wants(3) || in.real("softcap", 0) > 0) {
-    results = attend_in_stages(in, q, k, v, scale);
-  } else {
-    // The node's own causality knows of no past.
-    const bool is_offset = static_cast<bool>(in.optional_input(4));
-    const bool is_causal = in.flag("is_causal");
-    results[0] =
-        attention(q, k, v, score_bias(in, q, k, is_causal && is_offset), {scale, is_causal && !is_offset});
-  }
+  const Edge bias = score_bias(in, q->type, ops::size(k, 2));
+  const Edges results = in.wants(3) || in.real("softcap", 0) > 0
+                            ? attend_in_stages(in, q, k, v, bias)
+                            : Edges{ops::attend(q, k, v, bias, in.real("scale", 0), causal_past(in)), {}};
   return {in.input(0)->rank() == 4 ? results[0] : ops::merge_heads(results[0]), k, v, results[1]};
 }
 
@@ -107,7 +97,7 @@ Edges linear_attention(Call& in) {
                          ops::size(parts.values, 3)};
   parts.state = past ? ops::widen(past) : ops::zeros(in.graph(), parts.keys->type, state_shape);
   if (is_gated) parts.decay = heads(4, groups);
-  if (is_delta) parts.rate = heads(5, ops::size(in.input(5), -1).value());
+  if (is_delta) parts.rate = ops::widen(ops::unsqueeze(ops::transpose_matrix(in.input(5)), {3}));
 
   const Edges results = ops::linear_attention(parts);
   const DataType type = in.input(0)->type;

@@ -1,7 +1,6 @@
 // The fused operators that ONNX Runtime's optimisers write into a model.
 
 #include <array>
-#include <limits>
 
 #include "import/onnx/operators.h"
 #include "ops/activation.h"
@@ -72,16 +71,10 @@ Edge attend(Call& in, const Edges& heads, Edge mask, Edge bias) {
   const Edge q = heads[0];
   const Dim keys = ops::size(heads[1], 2);
   const double hidden = in.real("mask_filter_value", -10000);
-  if (mask) bias = plus(ops::mask_bias(visible_keys(mask, ops::size(q, 0), keys), q->type, hidden), bias);
-  const Dim past = keys - ops::size(q, 2);
-  const bool is_causal = in.flag("unidirectional");
-  if (is_causal && past != 0) {
-    const Edge is_visible = ops::causal_mask(in.graph(), ops::size(q, 2), keys, past);
-    bias =
-        ops::keep_if(is_visible, bias ? bias : number_like(q, 0), -std::numeric_limits<double>::infinity());
-  }
-  const double scale = ops::attention_scale(q, in.real("scale", 0));
-  return ops::merge_heads(attention(q, heads[1], heads[2], bias, {scale, is_causal && past == 0}));
+  if (mask)
+    bias = plus(ops::hide_unless(visible_keys(mask, ops::size(q, 0), keys), {}, q->type, hidden), bias);
+  const auto past = in.flag("unidirectional") ? std::optional(keys - ops::size(q, 2)) : std::nullopt;
+  return ops::merge_heads(ops::attend(q, heads[1], heads[2], bias, in.real("scale", 0), past));
 }
 
 Edges self_attention(Call& in) {

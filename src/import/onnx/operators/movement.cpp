@@ -26,7 +26,7 @@ Edge reshape_to(Call& in) {
     require(in.graph(), less_equal(-1, entry), "the shape has an entry below -1");
     shape.push_back(may_copy && axis < x->shape.size() ? select(equal(entry, 0), x->shape[axis], entry)
                                                        : entry);
-    others.push_back(select(less(entry, 0), 1, shape.back()));
+    others.push_back(entry.bounds().min < 0 ? max(shape.back(), 1) : shape.back());
     open_entries = open_entries + less(entry, 0);
   }
   require(in.graph(), less_equal(open_entries, 1), "the shape has more than one entry of -1");

@@ -1,0 +1,147 @@
+"""If, Loop, Scan and sequences, where sizes and trip counts are known only to the run."""
+
+import numpy as np
+import pytest
+
+import stoker
+from onnx_checks import assert_close, build, floats, from_text, normal, open_onnxruntime
+
+CONSTANTS = {"zero": np.array(0), "one": np.array(1), "first": np.array([0]), "yes": np.array(True)}
+
+
+def assert_as_onnxruntime(text, calls, device):
+    """One engine takes every call."""
+    model = from_text(text, **CONSTANTS)
+    engine, session = build(model, device), open_onnxruntime(model)
+    for call in calls:
+        feeds = {port.name: np.asarray(value) for port, value in zip(model.graph.input, call, strict=True)}
+        assert_close(list(engine.run(feeds).values()), session.run(None, feeds))
+
+
+def test_nested_branches_capture_from_every_level(device):
+    text = """g (bool a, bool b, float[n] x, float[m] w) => (float[?] y) {
+        y = If(a) <
+            then_branch = t () => (float[?] p) {
+                doubled = Add(x, x)
+                p = If(b) <then_branch = tt () => (float[?] q) { q = Concat<axis = 0>(doubled, w) },
+                           else_branch = te () => (float[?] r) { r = Neg(doubled) }>
+            },
+            else_branch = e () => (float[?] s) { s = Identity(w) }>
+    }"""
+    calls = [(a, b, normal(3), normal(2)) for a in (True, False) for b in (True, False)]
+    assert_as_onnxruntime(text, calls, device)
+
+
+def test_a_branch_that_does_not_fit_the_shapes_fails_only_if_it_is_taken(device):
+    model = from_text(
+        """g (bool c, float[3] x) => (y) {
+            y = If(c) <then_branch = t () => (a) { a = Neg(x) },
+                       else_branch = e () => (b) { b = Add(x, pair) }>
+        }""",
+        pair=floats(1, 2),
+    )
+    engine = build(model, device)
+    assert engine(np.array(True), floats(1, 2, 3)).tolist() == [-1, -2, -3]
+    with pytest.raises(stoker.Error, match="do not broadcast"):
+        engine(np.array(False), floats(1, 2, 3))
+
+
+def test_a_loop_grows_what_it_carries(device):
+    text = """g (int64 trips, float[2] x) => (float[?] y, float[?] sums) {
+        y, sums = Loop(trips, yes, x) <body = b (int64 i, bool on, list) => (next, longer, float sum) {
+            next = Identity(on)
+            sum = ReduceSum<keepdims = 0>(list)
+            item = Unsqueeze(sum, first)
+            longer = Concat<axis = 0>(list, item)
+        }>
+    }"""
+    assert_as_onnxruntime(text, [(trips, floats(1, 2)) for trips in (3, 0, 20)], device)
+
+
+def test_a_loop_ends_on_its_data(device):
+    text = """g (float x, float limit) => (float y) {
+        starts = Less(x, limit)
+        y = Loop("", starts, x) <body = b (int64 i, bool on, float now) => (bool again, float next) {
+            next = Add(now, now)
+            again = Less(next, limit)
+        }>
+    }"""
+    assert_as_onnxruntime(text, [(np.float32(x), np.float32(100)) for x in (1, 60, 200)], device)
+
+
+def test_nested_loops(device):
+    text = """g (int64 trips) => (int64[?] totals) {
+        totals = Loop(trips, yes) <body = outer (int64 i, bool on) => (bool next, int64 total) {
+            next = Identity(on)
+            total = Loop(i, yes, zero) <body = inner (int64 j, bool go, int64 sum) => (more, larger) {
+                more = Identity(go)
+                term = Mul(i, j)
+                larger = Add(sum, term)
+            }>
+        }>
+    }"""
+    assert_as_onnxruntime(text, [(1,), (6,)], device)
+
+
+def test_scanned_outputs_may_be_sized_by_data(device):
+    text = """g (int64 trips, int64[n] mask) => (int64[?, 1, ?] rows) {
+        rows = Loop(trips, yes) <body = b (int64 i, bool on) => (bool next, int64[1, ?] row) {
+            next = Identity(on)
+            found = NonZero(mask)
+            row = Add(found, i)
+        }>
+    }"""
+    assert_as_onnxruntime(text, [(3, [0, 1, 1, 0, 1]), (1, [1, 0])], device)
+
+
+@pytest.mark.parametrize("length", ["3", "12", "n"])
+def test_scan_along_any_axis_and_direction(length, device):
+    text = f"""g (float[2] start, float[2, {length}] x) => (float[2] last, float[2, ?] all) {{
+        last, all = Scan(start, x) <
+            num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
+            scan_output_axes = [-1], scan_output_directions = [1],
+            body = b (float[2] sum, float[2] item) => (float[2] next, float[2] copy) {{
+                next = Add(sum, item)
+                copy = Identity(next)
+            }}>
+    }}"""
+    assert_as_onnxruntime(text, [(normal(2), normal(2, 5 if length == "n" else int(length)))], device)
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_a_loop_collects_tensors_of_different_lengths(axis, device):
+    text = f"""g (int64 trips, float[4, 4, 4] x) => (float[?, ?, ?] y, float[?, ?, ?] last) {{
+        empty = SequenceEmpty()
+        axes = Constant<value_ints = [{axis}]>()
+        parts = Loop(trips, yes, empty) <body = b (int64 i, bool on, seq(float) list) => (next, longer) {{
+            next = Identity(on)
+            end = Unsqueeze(i, first)
+            part = Slice(x, first, end, axes)
+            longer = SequenceInsert(list, part)
+        }}>
+        y = ConcatFromSequence<axis = {axis}>(parts)
+        back = Neg(one)
+        last = SequenceAt(parts, back)
+    }}"""
+    assert_as_onnxruntime(text, [(trips, normal(4, 4, 4)) for trips in (2, 5)], device)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_sequences_of_dynamic_length(axis, device):
+    text = f"""g (float[m, n] x, int64 position) => (seq(float[?, ?]) edited, stacked, int64 count) {{
+        two = Add(one, one)
+        pairs = SplitToSequence<axis = {axis}>(x, two)
+        fewer = SequenceErase(pairs, position)
+        edited = SequenceInsert(fewer, x, position)
+        count = SequenceLength(edited)
+        lines = SplitToSequence<axis = {axis}, keepdims = 0>(x)
+        negated = SequenceMap(lines) <body = b (float[?] line) => (float[?] result) {{ result = Neg(line) }}>
+        stacked = ConcatFromSequence<axis = 1, new_axis = 1>(negated)
+    }}"""
+    assert_as_onnxruntime(text, [(normal(5, 7), 1), (normal(4, 3), -1), (normal(2, 2), 0)], device)
+
+
+def test_a_position_outside_a_sequence_fails_the_run(device):
+    text = "g (float[2] x, int64 i) => (y) { pair = SequenceConstruct(x, x) y = SequenceAt(pair, i) }"
+    with pytest.raises(stoker.Error, match="outside its sequence"):
+        build(from_text(text), device)(floats(1, 2), np.array(2))

@@ -1,0 +1,81 @@
+"""Einsum, determinants, Fourier transforms and selection, against NumPy."""
+
+import numpy as np
+import pytest
+
+import stoker
+from onnx_checks import assert_close, make_dynamic, normal, one_node, run
+
+
+def check(device, expected, *arguments, **options):
+    model, feeds = one_node(*arguments, **options)
+    assert_close(run(model, feeds, device), expected)
+    assert_close(run(make_dynamic(model), feeds, device), expected)
+
+
+@pytest.mark.parametrize(
+    ("equation", "shapes"),
+    [
+        ("bhqd,bhkd->bhqk", [(2, 3, 4, 5), (2, 3, 6, 5)]),
+        ("ij,jk,kl->li", [(2, 3), (3, 4), (4, 5)]),
+        ("i,j", [(3,), (4,)]),
+        ("bA", [(2, 3)]),
+        ("iji->j", [(3, 2, 3)]),
+        ("ii", [(3, 3)]),
+        ("...ij, ...jk -> ...ik", [(2, 1, 3, 4), (5, 4, 2)]),
+        ("a...b,b...", [(2, 3, 4), (4, 3)]),
+        ("ij,ij->i", [(2, 1), (2, 3)]),
+        ("abc,cd->a", [(2, 3, 4), (4, 5)]),
+        (",i->i", [(), (3,)]),
+    ],
+)
+def test_einsum(equation, shapes, device):
+    operands = [normal(*shape, seed=seed) for seed, shape in enumerate(shapes)]
+    expected = np.asarray(np.einsum(equation, *operands))
+    check(device, [expected], "Einsum", *operands, equation=equation, fed=len(operands))
+
+
+@pytest.mark.parametrize("equation", ["ij,jk", "ijk", "ij->k", "ij->ii", "i1", "..ij"])
+def test_a_bad_equation_is_refused(equation):
+    with pytest.raises(stoker.Error, match="Einsum"):
+        run(*one_node("Einsum", normal(2, 2), equation=equation))
+
+
+@pytest.mark.parametrize("size", [1, 4, 11])
+def test_determinant(size, device):
+    x = np.stack([normal(size, size), np.eye(size)[::-1], np.ones((size, size))]).astype(np.float32)
+    check(device, [np.linalg.det(x)], "Det", x)
+
+
+@pytest.mark.parametrize("length", [1, 7, 67, 400, 8192])
+def test_fourier_transforms(length, device):
+    def parts(z):
+        return np.stack([z.real, z.imag], -1).astype(np.float32)
+
+    x = normal(2, length, 2)
+    z = x[..., 0] + 1j * x[..., 1]
+    half = parts(np.fft.rfft(z.real))
+    assert_close(run(*one_node("DFT", x), device), [parts(np.fft.fft(z))])
+    assert_close(run(*one_node("DFT", x, 2 * length, inverse=1), device), [parts(np.fft.ifft(z, 2 * length))])
+    assert_close(run(*one_node("DFT", x[..., :1], onesided=1), device), [half])
+    assert_close(run(*one_node("DFT", half, length, inverse=1, onesided=1), device), [x[..., :1]])
+
+
+@pytest.mark.parametrize("shape", [(0,), (40,), (30, 2), (6, 10), (3, 0)])
+def test_selection_by_data(shape, device):
+    x = np.random.default_rng(0).integers(0, 3, shape)
+    check(device, [np.array(np.nonzero(x))], "NonZero", x)
+    check(device, list(np.unique(x.ravel(), True, True, True)), "Unique", x, outputs=4)
+    if x.size > 0:
+        rows, firsts, membership, counts = np.unique(x, True, True, True, axis=0)
+        check(device, [rows, firsts, membership.ravel(), counts], "Unique", x, axis=0, outputs=4)
+
+
+@pytest.mark.parametrize(("point", "is_valid"), [([1, -3], True), ([0, 3], False), ([1, -4], False)])
+def test_a_coordinate_out_of_range_does_not_reach_the_next_row(point, is_valid, device):
+    case = one_node("GatherND", np.arange(6).reshape(2, 3), [point], fed=2)
+    if is_valid:
+        assert run(*case, device)[0].tolist() == [3]
+    else:
+        with pytest.raises(stoker.Error, match="out of range"):
+            run(*case, device)

@@ -1,0 +1,79 @@
+"""Convolutions and pools with seeded, varied geometry, on fixed and on dynamic shapes."""
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+from torchvision.ops import deform_conv2d
+
+from onnx_checks import assert_as_onnxruntime, assert_close, make_dynamic, normal, one_node, run
+
+SEEDS = range(24)
+
+
+def geometry(seed):
+    """A generator, the spatial sizes, a kernel, and the attributes that place it."""
+    random = np.random.default_rng(seed)
+    rank = seed % 3 + 1
+    kernel = random.integers(1, 4, rank)
+    attributes = {"strides": random.integers(1, 4, rank).tolist()}
+    if seed % 4 == 3:
+        attributes["auto_pad"] = random.choice(["SAME_UPPER", "SAME_LOWER", "VALID"])
+        kernel = np.maximum(kernel, attributes["strides"])
+    else:
+        attributes["dilations"] = random.integers(1, 3, rank).tolist()
+        attributes["pads"] = random.integers(0, np.tile(kernel, 2)).tolist()
+    return random, random.integers(5, 9, rank), kernel.tolist(), attributes
+
+
+def check(device, *arguments, **options):
+    model, feeds = one_node(*arguments, **options)
+    assert_as_onnxruntime(model, feeds, device)
+    assert_as_onnxruntime(make_dynamic(model), feeds, device)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_convolutions(seed, device):
+    random, sizes, kernel, attributes = geometry(seed)
+    group = int(random.integers(1, 4))
+    x, weights = normal(2, 2 * group, *sizes), normal(2 * group, 2, *kernel)
+    check(device, "Conv", x, weights, normal(2 * group), group=group, **attributes)
+    extra = random.integers(0, attributes["strides"]).tolist() if "pads" in attributes else None
+    check(
+        device,
+        "ConvTranspose",
+        x,
+        weights,
+        normal(2 * group),
+        group=group,
+        output_padding=extra,
+        **attributes,
+    )
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_pools(seed, device):
+    random, sizes, kernel, attributes = geometry(seed)
+    attributes |= {"kernel_shape": kernel, "ceil_mode": int("pads" in attributes and random.integers(2))}
+    x = normal(2, 3, *sizes)
+    check(device, "MaxPool", x, outputs=2, storage_order=seed % 2, **attributes)
+    check(device, "AveragePool", x, count_include_pad=seed // 2 % 2, **attributes)
+    check(device, "LpPool", x, p=3, **attributes)
+
+
+def test_average_pool_counts_padding_but_not_what_ceil_mode_adds(device):
+    x = normal(1, 2, 6, 7)
+    case = one_node(
+        "AveragePool", x, kernel_shape=[3, 3], strides=[2, 3], pads=[1] * 4, ceil_mode=1, count_include_pad=1
+    )
+    assert_close(run(*case, device), [functional.avg_pool2d(torch.tensor(x), 3, (2, 3), 1, True).numpy()])
+
+
+def test_deformable_convolution(device):
+    x, offsets, weights = normal(2, 4, 7, 6), normal(2, 24, 4, 6) * 2, normal(6, 2, 3, 2)
+    bias, mask = normal(6), normal(2, 12, 4, 6)
+    attributes = {"strides": [2, 1], "pads": [1] * 4, "dilations": [1, 2], "group": 2, "offset_group": 2}
+    tensors = [torch.tensor(value) for value in (x, offsets, weights, bias)]
+    expected = deform_conv2d(*tensors, (2, 1), 1, (1, 2), torch.tensor(mask))
+    case = one_node("DeformConv", x, weights, offsets, bias, mask, fed=3, **attributes)
+    assert_close(run(*case, device), [expected.numpy()])
