@@ -51,7 +51,11 @@ GraphPtr fold(const Graph& graph, std::int64_t limit) {
   std::vector<const Bytes*> value_of(count);
   for (std::size_t i = 0; i < roots.size(); ++i) value_of[roots[i]->id] = &values[i];
   return rewrite(graph, [&](Graph& copy, Edge old, const Edges& /*operands*/) {
-    return value_of[old->id] ? constant(copy, {old->type, old->shape}, *value_of[old->id]) : Edge();
+    if (!value_of[old->id]) return Edge();
+    const Edge value = constant(copy, {old->type, old->shape}, *value_of[old->id]);
+    // A mask that hides nothing need not make a tensor any larger.
+    const std::optional<double> truth = old->type == DataType::boolean ? uniform_value(value) : std::nullopt;
+    return truth ? broadcast(number(copy, old->type, *truth), old->shape) : value;
   });
 }
 

@@ -7,6 +7,7 @@
 #include "codegen/cuda/evaluator.h"
 #include "codegen/cuda/legalize.h"
 #include "codegen/cuda/tasks.h"
+#include "codegen/cuda/tensor_map.h"
 
 namespace stoker::codegen::cuda {
 namespace {
@@ -73,32 +74,22 @@ void define_row(const Site& site, KernelSource& source, const Heads& heads, int 
                          row.value_of(view.offset_of(position)).text));
 }
 
-Kernel write_attention(const Site& site, const Tiling& tiling) {
-  const Heads heads(site);
+// What both forms need. A bias is loaded in vectors of `bias_lanes`.
+void describe(const Site& site, KernelSource& source, const Heads& heads, int bias_lanes) {
   const Attention& op = *heads.node.as<Attention>();
   const bool has_bias = heads.node.operands.size() > 3;
-  KernelSource source(site.plan, "attention.cuh");
   source.alias("Element", memory_type(heads.type));
-  source.alias("Math", heads.uses_tensor_cores ? "TensorMath<Element>" : "PlainMath<Element>");
   source.constant("depth", heads.depth);
   source.constant("value_depth", heads.value_depth);
   source.constant("scale", fmt::format("float({})", std::min(op.scale, 1e38)));
   source.constant("is_causal", op.causal);
   source.constant("has_bias", has_bias);
-  source.constant("query_warps", tiling.query_warps);
-  source.constant("key_warps", tiling.key_warps);
-  source.constant("warp_queries", tiling.warp_queries);
-  source.constant("warp_keys", tiling.warp_keys);
-  source.constant("stages", heads.stages(tiling));
   source.size("queries", heads.queries);
   source.size("keys", heads.keys);
-  define_row(site, source, heads, 0, "q_row");
-  define_row(site, source, heads, 1, "k_row");
-  define_row(site, source, heads, 2, "v_row");
 
   if (has_bias) {
     const Edge operand = heads.node.operands[3];
-    DeviceFunction bias(source, 8);
+    DeviceFunction bias(source, bias_lanes);
     Guard guard;
     Position position = position_in_head(bias, heads, heads.queries);
     position.push_back(bias.lanes_along(heads.keys, guard));
@@ -112,6 +103,21 @@ Kernel write_attention(const Site& site, const Tiling& tiling) {
   Position position = position_in_head(epilogue, heads, heads.queries);
   position.push_back(epilogue.lanes_along(heads.value_depth, none));
   Evaluator(site, epilogue).define_epilogue(position);
+}
+
+Kernel write_attention(const Site& site, const Tiling& tiling) {
+  const Heads heads(site);
+  KernelSource source(site.plan, "attention.cuh");
+  describe(site, source, heads, 8);
+  source.alias("Math", heads.uses_tensor_cores ? "TensorMath<Element>" : "PlainMath<Element>");
+  source.constant("query_warps", tiling.query_warps);
+  source.constant("key_warps", tiling.key_warps);
+  source.constant("warp_queries", tiling.warp_queries);
+  source.constant("warp_keys", tiling.warp_keys);
+  source.constant("stages", heads.stages(tiling));
+  define_row(site, source, heads, 0, "q_row");
+  define_row(site, source, heads, 1, "k_row");
+  define_row(site, source, heads, 2, "v_row");
   return source.finish({heads.count * ceil_div(heads.queries, Dim(tiling.queries())), 32 * tiling.warps(),
                         heads.shared_bytes(tiling)});
 }
@@ -129,6 +135,75 @@ double estimate(const Site& site, const Heads& heads, const Tiling& tiling) {
   return computing + loading * 0.6 + steps * 150 + block_turns * tiling.key_warps * tiling.queries();
 }
 
+struct HopperTiling {
+  /// Warpgroups of a block, and blocks of a multiprocessor.
+  int groups, resident;
+  int keys;
+  int row_bytes = 0, stages = 0;
+
+  int queries() const { return 64 * groups; }
+  int shared_bytes(const Heads& heads) const {
+    const auto padded = [&](std::int64_t depth) { return round_up(2 * depth, row_bytes); };
+    return static_cast<int>(queries() * padded(heads.depth) +
+                            stages * (keys * (padded(heads.depth) + padded(heads.value_depth)) + 16));
+  }
+};
+
+Kernel write_attention(const Site& site, const HopperTiling& tiling) {
+  const Heads heads(site);
+  KernelSource source(site.plan, "attention_hopper.cuh");
+  describe(site, source, heads, 2);
+  source.constant("block_keys", tiling.keys);
+  source.constant("row_bytes", tiling.row_bytes);
+  source.constant("stages", tiling.stages);
+  source.size("heads", heads.node.shape[1]);
+  source.size("heads_per_group", heads.node.shape[1] / heads.node.operands[1]->shape[1]);
+  for (const auto& [operand, name] : {std::pair(0, "q_map"), {1, "k_map"}, {2, "v_map"}}) {
+    const Strided& view = site.fusion.view(&heads.node, operand);
+    source.tensor_map(name, describe_tensor(site.plan, site.memory.place(view.base), view,
+                                            heads.node.operands[operand]->shape, tiling.row_bytes,
+                                            operand == 0 ? tiling.queries() : tiling.keys));
+  }
+  return source.finish({heads.count * ceil_div(heads.queries, Dim(tiling.queries())), 128 * tiling.groups,
+                        tiling.shared_bytes(heads), 1, tiling.resident});
+}
+
+double estimate(const Site& site, const Heads& heads, const HopperTiling& tiling) {
+  const double blocks = heads.count.hint() * ceil_div(heads.queries.hint(), tiling.queries());
+  const double turns = std::ceil(blocks / site.hardware.multiprocessors);
+  const double steps = ceil_div(heads.keys.hint(), tiling.keys);
+  // One warpgroup's step: what it keeps a unit busy for, and how long it takes alone.
+  const double busy = tiling.keys * (1.6 + (heads.depth + heads.value_depth) / 80.0) + 30;
+  const double alone = 1.7 * busy + 150;
+  const double together = std::min<double>(turns, tiling.resident);
+  const double loading = tiling.keys * (heads.depth + heads.value_depth) * 2 / 80.0;
+  const double step = std::max({alone + (together * tiling.groups - 1) * busy / 3,
+                                together * tiling.groups * busy, together * loading});
+  return turns / together * (steps * step + (together > 1 ? 500 : 900)) + 300;
+}
+
+void offer_hopper_forms(const Site& site, const Heads& heads, Task& task) {
+  if (!site.hardware.is_hopper || !heads.uses_tensor_cores || heads.keys == 0) return;
+  for (const auto& [groups, resident] : {std::pair(1, 4), {1, 3}, {1, 2}, {2, 2}, {2, 1}, {3, 1}, {4, 1}}) {
+    for (const int keys : {64, 96, 128, 160, 224}) {
+      HopperTiling tiling{groups, resident, keys,
+                          heads.depth % 64 == 0 && heads.value_depth % 64 == 0 ? 128 : 64};
+      const int needed = static_cast<int>(
+          std::min<std::int64_t>(ceil_div(std::min<std::int64_t>(heads.keys.bounds().max, 1024), keys), 4));
+      for (tiling.stages = needed;
+           tiling.shared_bytes(heads) > site.hardware.shared_bytes_among(resident) && tiling.stages > 0;)
+        --tiling.stages;
+      const std::int64_t registers =
+          keys * (heads.node.operands.size() > 3 ? 9 : 6) / 8 + round_up(heads.value_depth, 32) / 2 + 30;
+      if (tiling.stages < std::min(needed, 2) || registers > std::min(512 / (groups * resident), 255))
+        continue;
+      task.candidates.push_back({fmt::format("groups {} resident {} keys {}", groups, resident, keys),
+                                 estimate(site, heads, tiling),
+                                 [=] { return write_attention(site, tiling); }});
+    }
+  }
+}
+
 }  // namespace
 
 Task attention_task(const Site& site) {
@@ -136,6 +211,7 @@ Task attention_task(const Site& site) {
   Task task{"attention",
             {},
             2 * (heads.count * heads.queries * heads.keys).hint() * (heads.depth + heads.value_depth)};
+  offer_hopper_forms(site, heads, task);
   for (const int query_warps : {1, 2, 3, 4, 5, 8}) {
     for (const int key_warps : {1, 2, 4}) {
       for (const int warp_queries : {16, 32}) {

@@ -47,7 +47,7 @@ Dim DeviceFunction::confine(const Dim& index, const Dim& end, Guard& guard) {
   for (const Dim& condition : {shape::less_equal(0, index / unit), shape::less(index / unit, end / unit)}) {
     if (condition != 1) guard.push_back(condition);
   }
-  if (guard.size() == before || !has_index(index) || (varies(index) && !is_by_vector)) return index;
+  if (guard.size() == before || !has_index(index)) return index;
   return as_index(compute("Index", value_of(index / unit)), end / unit) * unit + index % unit;
 }
 
@@ -142,38 +142,59 @@ bool DeviceFunction::is_one_access(DataType type, const Dim& offset, const Guard
          std::ranges::none_of(guard, [&](const Dim& condition) { return varies(condition); });
 }
 
-Value DeviceFunction::load(const std::string& pointer, DataType type, const Dim& offset, const Guard& guard) {
-  const bool is_vector = is_one_access(type, offset, guard);
+Value DeviceFunction::load(Place place, Reading reading, const Dim& offset, const Guard& guard) {
+  const std::string pointer = source_.read(place, reading == Reading::sparse);
+  const bool is_weight = reading == Reading::channel_weights;
+  const bool is_vector = is_one_access(place.type, offset, guard);
   const int width = is_vector ? lanes_ : 1;
   const Value index = value_of(is_vector ? first_lane(offset) : offset);
   const Value condition = all_of(guard);
   const std::string access =
-      guard.empty() ? fmt::format("load<{}>({} + {})", width, pointer, index.text)
+      guard.empty() ? fmt::format("load<{}, {}>({} + {})", width, is_weight, pointer, index.text)
                     : fmt::format("load_if<{}>({}, {} + {})", width, condition.text, pointer, index.text);
   const std::string name = next_name();
-  const std::string packed = fmt::format("Packed<{}, {}>", memory_type(type), width);
+  const std::string packed = fmt::format("Packed<{}, {}>", memory_type(place.type), width);
   if (!index.varies && !condition.varies) {
-    statements_.push_back({fmt::format("const {} {} = {};", packed, name, access), packed, name});
+    statements_.push_back(
+        {fmt::format("const {} {} = {};", packed, name, access), packed, name, false, is_weight});
     return {name + (is_vector ? "[l]" : "[0]"), is_vector};
   }
+  has_scattered_loads_ = true;
   const std::string each = fmt::format("Vec<{}, {}>", packed, lanes_);
-  statements_.push_back(
-      {fmt::format("{0} {1}; UNROLLED(l, {2}) {1}[l] = {3};", each, name, lanes_, access), each, name});
+  statements_.push_back({fmt::format("{0} {1}; UNROLLED(l, {2}) {1}[l] = {3};", each, name, lanes_, access),
+                         each, name, false, is_weight});
   return {name + "[l][0]", true};
+}
+
+// Gives the name of a Vec.
+std::string DeviceFunction::vector_of(std::string_view type, const Value& value) {
+  const std::string lane = compute(type, {value.text, true}).text;
+  return lane.substr(0, lane.find('['));
 }
 
 void DeviceFunction::store(Place place, const Dim& offset, const Value& value, const Guard& guard) {
   const std::string pointer = source_.write(place);
-  const Value condition = all_of(guard);
-  const std::string prefix = guard.empty() ? "" : fmt::format("if ({}) ", condition.text);
+  const std::string condition = fmt::format("{}{}", is_epilogue_ ? "is_wanted && " : "", all_of(guard).text);
   if (is_one_access(place.type, offset, guard)) {
-    const std::string vector = compute(register_type(place.type), {value.text, true}).text;
-    add_effect({fmt::format("{}store({} + {}, {});", prefix, pointer, value_of(first_lane(offset)).text,
-                            vector.substr(0, vector.find('[')))});
+    add_effect({fmt::format("store_if({}, {} + {}, {});", condition, pointer,
+                            value_of(first_lane(offset)).text, vector_of(register_type(place.type), value))});
   } else {
-    add_effect({fmt::format("{}store_one({} + {}, {});", prefix, pointer, value_of(offset).text, value.text),
+    add_effect({fmt::format("if ({}) store_one({} + {}, {});", condition, pointer, value_of(offset).text,
+                            value.text),
                 lanes_ > 1});
   }
+}
+
+bool DeviceFunction::store_ragged(Place place, const Dim& offset, const Value& value, const Dim& column,
+                                  const Dim& width) {
+  const auto is_in_column = [&](const shape::Symbol& symbol) {
+    return any_symbol(column, [&](const shape::Symbol& own) { return own.id == symbol.id; });
+  };
+  if (any_symbol(offset - column, is_in_column)) return false;
+  add_effect({fmt::format("store_ragged<Problem>({}, {}, is_wanted ? {} : 0, {});", source_.write(place),
+                          value_of(first_lane(offset)).text, value_of(width - first_lane(column)).text,
+                          vector_of(register_type(place.type), value))});
+  return true;
 }
 
 // ---- Definitions
@@ -192,19 +213,27 @@ void DeviceFunction::define(std::string_view type, std::string_view name, const 
 }
 
 void DeviceFunction::define_vector(std::string_view type, std::string_view name, const Value& result) {
-  const std::string vector = compute(type, {result.text, true}).text;
-  define(fmt::format("Vec<{}, {}>", type, lanes_), name, vector.substr(0, vector.find('[')));
+  define(fmt::format("Vec<{}, {}>", type, lanes_), name, vector_of(type, result));
+}
+
+Value DeviceFunction::begin_epilogue() {
+  is_epilogue_ = true;
+  return {lanes_ > 1 ? "sums[l]" : "sums[0]", lanes_ > 1};
 }
 
 // Both functions have all the arithmetic. The compiler drops from each what it does not need.
-void DeviceFunction::define_epilogue(std::string_view sum_type) {
+void DeviceFunction::define_epilogue(std::string_view sum_type, bool fetches_weights) {
   std::string fields;
   std::string fetch;
   std::string finish;
   std::vector<std::string> loaded;
   for (const Statement& statement : statements_) {
-    if (!statement.has_effect) fetch += fmt::format("    {}\n", statement.text);
-    if (statement.loaded_name.empty()) {
+    const bool is_left = statement.loads_weights && !fetches_weights;
+    if (is_left) {
+      fetch += fmt::format("    const {} {}{{}};\n", statement.loaded_type, statement.loaded_name);
+    } else if (!statement.has_effect)
+      fetch += fmt::format("    {}\n", statement.text);
+    if (statement.loaded_name.empty() || is_left) {
       finish += fmt::format("    {}\n", statement.text);
       continue;
     }
@@ -216,7 +245,7 @@ void DeviceFunction::define_epilogue(std::string_view sum_type) {
     const Vec<{2}, {3}> sums{{}};
 {4}    return {{{5}}};
   }}
-  DEVICE void finish({1}, const Operands& operands, const Vec<{2}, {3}>& sums) const {{
+  DEVICE void finish({1}, const Operands& operands, const Vec<{2}, {3}>& sums, bool is_wanted = true) const {{
 {6}  }}
 )",
                                  fields, parameter_list(), sum_type, lanes_, fetch, fmt::join(loaded, ", "),

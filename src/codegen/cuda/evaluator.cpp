@@ -56,13 +56,15 @@ Value Evaluator::element(Edge node, const Position& position, const Guard& guard
 Value Evaluator::load(Edge node, const Position& position, const Guard& guard) {
   if (node->is<Constant>() && node->elements() == 1) return literal(*node);
   if (node->elements() == 0) return {fmt::format("{}(0)", register_type(node->type))};
-  const Place place = site_.memory.place(node);
-  const std::string pointer = function_.source().read(place, gather_depth_ > 0);
+  const bool is_per_channel = node->is<Constant>() && node->elements() == node->shape.back();
+  const Reading reading = gather_depth_ > 0 ? Reading::sparse
+                          : is_per_channel  ? Reading::channel_weights
+                                            : Reading::plain;
   // A fixed place is always safe to read.
   const Dim offset = flatten(position, node->shape);
   const bool is_safe =
       offset.is_constant() && offset.value() >= 0 && offset.value() < node->elements().bounds().min;
-  return function_.load(pointer, place.type, offset, is_safe ? Guard() : guard);
+  return function_.load(site_.memory.place(node), reading, offset, is_safe ? Guard() : guard);
 }
 
 Value Evaluator::compute(const Node& node, const Position& position, const Guard& guard) {
@@ -178,21 +180,32 @@ Value Evaluator::gathered(const Node& node, const Position& position, const Guar
   return value;
 }
 
-void Evaluator::define_epilogue(const Position& position, const Guard& guard) {
+Evaluator::Finished Evaluator::run_epilogue(const Position& position, const Guard& guard) {
   const Group& group = site_.group;
-  Position own = position;
-  Value value = in_registers_[group.anchor->id] = function_.sums();
-  std::unordered_map<int, Position> positions{{group.anchor->id, own}};
+  Finished last{position, in_registers_[group.anchor->id] = function_.begin_epilogue()};
+  std::unordered_map<int, Position> positions{{group.anchor->id, position}};
   for (const Edge node : group.epilogue) {
     const Edge source =
         *std::ranges::find_if(node->operands, [&](Edge x) { return positions.contains(x->id); });
-    own = node->is<Map>() ? positions[source->id] : result_position(*node, positions[source->id]);
-    value = node->is<Map>() ? map(*node, own, guard) : in_registers_[source->id];
-    positions[node->id] = own;
-    in_registers_[node->id] = value;
+    const Position& before = positions[source->id];
+    if (node->is<Map>()) {
+      last = {before, map(*node, before, guard)};
+    } else if (node->is<Pad>()) {
+      last = {before, choose(node->type, guard, in_registers_[source->id], element(node->operands[1], {}))};
+    } else {
+      last = {result_position(*node, before), in_registers_[source->id]};
+    }
+    positions[node->id] = last.position;
+    in_registers_[node->id] = last.value;
   }
-  function_.store(site_.memory.place(group.result), flatten(own, group.result->shape), value, guard);
-  function_.define_epilogue(register_type(group.anchor->type));
+  return last;
+}
+
+void Evaluator::define_epilogue(const Position& position) {
+  const Edge result = site_.group.result;
+  const Finished finished = run_epilogue(position, {});
+  function_.store(site_.memory.place(result), flatten(finished.position, result->shape), finished.value, {});
+  function_.define_epilogue(register_type(site_.anchor().type), true);
 }
 
 }  // namespace stoker::codegen::cuda

@@ -22,8 +22,17 @@ class Evaluator {
   /// fails, and `guard` does too.
   Dim checked_index(const ir::Node& user, const Position& position, const Dim& size, Guard& guard);
 
-  /// Takes the anchor's element at `position` through the group's epilogue to memory, and ends the function.
-  void define_epilogue(const Position& position, const Guard& guard = {});
+  /// An element of the group's result.
+  struct Finished {
+    Position position;
+    Value value;
+  };
+
+  /// Takes the anchor's element at `position` through the group's epilogue. A Pad there fills the lanes where
+  /// the guard fails.
+  Finished run_epilogue(const Position& position, const Guard& guard);
+  /// Does that for whole vectors, stores the result, and ends the function.
+  void define_epilogue(const Position& position);
 
  private:
   struct Known {

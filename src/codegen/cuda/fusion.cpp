@@ -33,6 +33,23 @@ bool is_anchor(const Node& node) {
   return !is_source(node) && !is_view(node) && !node.is<Map, Pad, Concat, Gather>();
 }
 
+// Whether `node` only pads the rows of a contraction, within the lanes that its last vector has anyway.
+bool fills_last_vector(const Node& node, const Node& anchor, const Edges& between) {
+  const auto* pad = node.as<Pad>();
+  if (!pad || !anchor.is<MatMul, Conv>() || is_depthwise(anchor) || node.rank() == 0 ||
+      !node.operands[1]->is<Constant>())
+    return false;
+  const Dim& columns = anchor.shape.back();
+  const auto keeps_rows = [&](Edge x) {
+    return !x->is<Transpose>() && x->rank() > 0 && x->shape.back() == columns;
+  };
+  const Dims& before = node.operands[0]->shape;
+  return std::ranges::all_of(between, keeps_rows) && std::ranges::count(pad->before, Dim(0)) == node.rank() &&
+         std::equal(before.begin(), before.end() - 1, node.shape.begin()) &&
+         shape::less(columns, node.shape.back()) == 1 &&
+         shape::less_equal(node.shape.back(), round_up(columns, 8)) == 1;
+}
+
 // Whether `user` reads each element of its operand many times.
 bool rereads(const Node& user, Edge operand) {
   if (user.is<Conv, Sort>()) return true;
@@ -124,14 +141,17 @@ void Fusion::store_shared_values(const Graph& graph, const std::vector<int>& cos
   std::vector<int> owners(graph.nodes().size(), none);
   std::vector<bool> is_reread(graph.nodes().size());
   for (const Node& node : std::views::reverse(graph.nodes())) {
-    if (!uses_.is_live(&node) || is_source(node)) continue;
+    const bool is_evaluated = owners[node.id] != none || is_stored_[node.id] || is_anchor(node);
+    if (!uses_.is_live(&node) || is_source(node) || !is_evaluated) continue;
     const bool is_repeated = owners[node.id] == many ||
                              (is_reread[node.id] && node.is<Map>() && costs[node.id] > max_repeated_cost);
     if (is_repeated && !is_view(node) && !is_anchor(node) && node.elements() != 1) is_stored_[node.id] = true;
 
     const bool is_root = is_stored_[node.id] || is_anchor(node);
     const int owner = is_root ? node.id : owners[node.id];
-    for (const Edge operand : node.operands) {
+    for (int i = 0; i < std::ssize(node.operands); ++i) {
+      if (views_.contains({node.id, i})) continue;
+      const Edge operand = node.operands[i];
       int& theirs = owners[operand->id];
       theirs = theirs == none || theirs == owner ? owner : many;
       if (rereads(node, operand) || (!is_root && is_reread[node.id])) is_reread[operand->id] = true;
@@ -151,7 +171,10 @@ Group Fusion::grow_epilogue(Edge anchor) {
     for (const Edge user : uses_.users(node)) waiting.emplace(user->id, user);
     if (waiting.empty()) break;
     node = waiting.extract(waiting.begin()).mapped();
-    if (is_claimed_[node->id] || !node->is<Map, Reshape, Transpose>()) break;
+    if (is_claimed_[node->id]) break;
+    if (!node->is<Map, Reshape, Transpose>() &&
+        !(is_stored_[node->id] && fills_last_vector(*node, *anchor, taken)))
+      break;
 
     std::optional<int> arrangement;
     const bool is_aligned = std::ranges::all_of(node->operands, [&](Edge operand) {

@@ -14,7 +14,8 @@ namespace stoker::codegen::cuda {
 struct Group {
   /// The node that needs a kernel of its own kind. Null for elementwise work.
   ir::Edge anchor;
-  /// The nodes between the anchor and memory, in order. They are elementwise, reshapes or transposes.
+  /// The nodes between the anchor and memory, in order. They are elementwise, reshapes or transposes, and
+  /// the last may pad a contraction's rows to whole vectors.
   ir::Edges epilogue;
   /// What the kernel stores.
   ir::Edge result;

@@ -1,5 +1,7 @@
 #include "codegen/cuda/gemm.h"
 
+#include <algorithm>
+
 #include "base/data_type.h"
 #include "base/integer.h"
 #include "codegen/cuda/evaluator.h"
@@ -19,6 +21,8 @@ Gemm::Gemm(const Site& site) : site(site), node(site.anchor()), type(node.operan
   depth = channels = node.operands[1]->shape.back();
   if (conv) windows = conv->axes;
   for (const ir::Sliding& window : windows) depth = depth * window.size;
+  const ir::Edge result = site.group.result;
+  is_ragged = result->rank() > 0 && result->shape.back() == columns && !shape::is_multiple(columns, 8);
   const bool rounds = site.arithmetic.precision == Precision::tf32 && site.arithmetic.is_lowered(node);
   uses_tensor_cores =
       site.hardware.has_tensor_cores() && (is_half(type) || (type == DataType::fp32 && rounds));
@@ -34,13 +38,16 @@ Dim Gemm::tiles(int tile_rows, int tile_columns) const {
   return batches * ceil_div(rows, Dim(tile_rows)) * ceil_div(columns, Dim(tile_columns));
 }
 
-void Gemm::describe(KernelSource& source, int tile_rows, int tile_columns, int split, int fetch_ahead) const {
+void Gemm::describe(KernelSource& source, int tile_rows, int tile_columns, int split, int vectors_per_thread,
+                    int spare_registers) const {
   source.alias("Element", memory_type(type));
   source.constant("tile_rows", tile_rows);
   source.constant("tile_columns", tile_columns);
   source.constant("split", split);
-  source.constant("fetch_ahead", fetch_ahead);
-  source.constant("goes_across", columns.hint() <= rows.hint());
+  source.constant("spare_registers", spare_registers);
+  source.constant("has_whole_rows", shape::is_multiple(rows, tile_rows));
+  source.constant("has_whole_columns", shape::is_multiple(columns, tile_columns));
+  source.constant("goes_across", goes_across());
   source.size("batches", batches);
   source.size("rows", rows);
   source.size("columns", columns);
@@ -50,16 +57,28 @@ void Gemm::describe(KernelSource& source, int tile_rows, int tile_columns, int s
   for (const Dim& coordinate : unflatten(epilogue.parameter(rows), row_shape)) position.push_back(coordinate);
   Guard guard;
   position.push_back(epilogue.lanes_along(columns, guard));
-  Evaluator(site, epilogue).define_epilogue(position, guard);
+  const Evaluator::Finished finished = Evaluator(site, epilogue).run_epilogue(position, guard);
+
+  const ir::Edge result = site.group.result;
+  const Place place = site.memory.place(result);
+  const Dim offset = flatten(finished.position, result->shape);
+  if (std::ranges::any_of(site.group.epilogue, [](ir::Edge x) { return x->is<ir::Pad>(); })) {
+    guard.clear();
+    epilogue.confine(finished.position.back(), result->shape.back(), guard);
+  }
+  if (!is_ragged || !epilogue.store_ragged(place, offset, finished.value, position.back(), columns)) {
+    epilogue.store(place, offset, finished.value, guard);
+  }
+  epilogue.define_epilogue(register_type(node.type), vectors_per_thread <= 4);
 }
 
-int mailbox_bytes(int tile_rows, int tile_columns, int split) {
+int Gemm::epilogue_bytes(int tile_rows, int tile_columns, int split, int warps) const {
   constexpr int unit_elements = 32 * 8;
-  constexpr int rest = 64;
-  if (split == 1) return rest;
-  return static_cast<int>(round_up(tile_rows * tile_columns / unit_elements, split) * unit_elements *
-                          sizeof(float)) +
-         rest;
+  constexpr int rest_of_mailbox = 64;
+  const std::int64_t mailed =
+      split == 1 ? 0 : round_up(tile_rows * tile_columns / unit_elements, split) * sizeof(float);
+  const std::int64_t staged = is_ragged ? warps * size_of(site.fusion.stored_type(site.group.result)) : 0;
+  return static_cast<int>((mailed + staged) * unit_elements) + rest_of_mailbox;
 }
 
 Task gemm_task(const Site& site) {

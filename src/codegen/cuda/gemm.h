@@ -10,12 +10,17 @@ namespace stoker::codegen::cuda {
 struct Gemm {
   explicit Gemm(const Site& site);
 
+  /// Whether neighbouring tiles share their rows, rather than their columns.
+  bool goes_across() const { return columns.hint() <= rows.hint(); }
   /// Whether a tile of this width lies within one group, and wastes little.
   bool suits_width(int tile_columns) const;
 
   /// Writes what gemm_tile.cuh needs: the sizes, the tile, and the epilogue.
-  void describe(KernelSource& source, int tile_rows, int tile_columns, int split, int fetch_ahead) const;
+  void describe(KernelSource& source, int tile_rows, int tile_columns, int split, int vectors_per_thread,
+                int spare_registers) const;
   Dim tiles(int tile_rows, int tile_columns) const;
+  /// The shared memory that gemm_tile.cuh needs, with this many warps that finish tiles.
+  int epilogue_bytes(int tile_rows, int tile_columns, int split, int warps) const;
 
   Site site;
   const ir::Node& node;
@@ -27,10 +32,9 @@ struct Gemm {
   /// The channels that each tap reads, and the columns of each group.
   Dim channels, group_columns;
   bool uses_tensor_cores;
+  /// Whether rows of the result may start off a vector's boundary.
+  bool is_ragged;
 };
-
-/// The bytes of TileWriter's mailbox.
-int mailbox_bytes(int tile_rows, int tile_columns, int split);
 
 /// The candidates of gemm.cuh, which takes any Gemm.
 std::vector<Candidate> portable_gemms(const Gemm& gemm);

@@ -6,6 +6,7 @@
 #include "base/integer.h"
 #include "codegen/cuda/gemm.h"
 #include "codegen/cuda/legalize.h"
+#include "codegen/cuda/tensor_map.h"
 #include "ir/builder.h"
 
 namespace stoker::codegen::cuda {
@@ -23,13 +24,26 @@ struct Tiling {
   /// Blocks on one multiprocessor. Where there are fewer tiles, the room is for the kernels before and after.
   int resident = 1;
   bool is_persistent = false;
+  /// The steps of weights that a block keeps for all its tiles, or 0.
+  int kept_steps = 0;
 
   int sums_per_thread() const { return rows / groups * columns / 128; }
-  int stage_bytes() const { return (rows + columns) * row_bytes; }
-  int shared_bytes() const { return stages * (stage_bytes() + 16) + mailbox_bytes(rows, columns, split); }
+  int stage_bytes() const { return (rows + (kept_steps > 0 ? 0 : columns)) * row_bytes; }
+  int shared_bytes(const Gemm& gemm) const {
+    return stages * (stage_bytes() + 16) + kept_steps * columns * row_bytes +
+           gemm.epilogue_bytes(rows, columns, split, 4 * groups * teams);
+  }
   // Two warpgroups with many sums need the producer's registers too, which takes a whole warpgroup to give.
   int threads() const {
     return 128 * groups * teams + (groups * teams == 2 && sums_per_thread() > 64 ? 128 : 32);
+  }
+  // Those of a thread, less its sums and what the loops need.
+  int spare_registers() const {
+    const std::int64_t warps_per_scheduler = ceil_div(threads() / 32 * resident, 4);
+    const std::int64_t all = threads() % 128 != 0 ? 512 / warps_per_scheduler / 8 * 8
+                             : resident == 1      ? 232
+                                                  : 0;
+    return static_cast<int>(std::min<std::int64_t>(all, 232)) - sums_per_thread() - 40;
   }
 };
 
@@ -51,41 +65,26 @@ bool can_copy_in_bulk(const Gemm& gemm) {
          std::ranges::none_of(input, [](const Dim& size) { return size == 0; });
 }
 
-// The order that fragments.cuh describes.
-Edge interleave_columns(Edge weights) {
-  const Dim columns = round_up(weights->shape[0], Dim(column_unit));
-  const Dim depth = weights->elements() / weights->shape[0];
-  const Edge parts = reshape(pad_axis_to(weights, 0, columns), {columns / column_unit, 4, 4, 2 * depth});
-  return transpose(parts, {0, 2, 1, 3});
+std::int64_t count_steps(const Gemm& gemm, int row_bytes) {
+  return gemm.depth.value() / gemm.channels.value() *
+         ceil_div(gemm.channels.value() * element_bytes(gemm), row_bytes);
 }
 
-plan::TensorMapArgumentT describe_tensor(const Gemm& gemm, const Tiling& tiling, Place place,
-                                         const Strided& view, const Dims& shape, int box_rows) {
-  PlanBuilder& plan = gemm.site.plan;
-  plan::TensorMapArgumentT map;
-  map.address = plan.address(place.buffer, view.offset * element_bytes(gemm));
-  map.element_type =
-      gemm.type == DataType::fp32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
-  map.swizzle = tiling.row_bytes;
-  map.box = {static_cast<std::uint32_t>(tiling.row_bytes / element_bytes(gemm)),
-             static_cast<std::uint32_t>(box_rows)};
-  map.steps.assign(shape.size(), 1);
-  Dim span = 1;
-  for (auto axis = std::ssize(shape) - 1; axis >= 0; --axis) {
-    // An axis of 1 has no stride of its own.
-    const Dim stride = view.strides[axis] == 0 ? span : view.strides[axis];
-    if (!map.sizes.empty()) map.strides.push_back(plan.expression(stride * element_bytes(gemm)));
-    map.sizes.push_back(plan.expression(shape::max(shape[axis], 1)));
-    span = stride * shape[axis];
-  }
-  return map;
+// Pads each tap to whole runs of channels, and puts the columns in the order that fragments.cuh describes.
+Edge arrange_weights(Edge weights, std::int64_t run) {
+  weights = pad_axis_to(weights, -1, round_up(weights->shape.back(), Dim(run)));
+  const Dim columns = round_up(weights->shape[0], Dim(column_unit));
+  const Dim depth = weights->elements() / weights->shape[0];
+  return transpose(reshape(pad_axis_to(weights, 0, columns), {columns / column_unit, 4, 4, 2 * depth}),
+                   {0, 2, 1, 3});
 }
 
 void define_maps(KernelSource& source, const Gemm& gemm, const Tiling& tiling) {
   const Site& site = gemm.site;
   const Strided& view = site.fusion.view(&gemm.node, 0);
-  plan::TensorMapArgumentT a = describe_tensor(gemm, tiling, site.memory.place(view.base), view,
-                                               gemm.node.operands[0]->shape, tiling.rows);
+  plan::TensorMapArgumentT a = describe_tensor(site.plan, site.memory.place(view.base), view,
+                                               gemm.node.operands[0]->shape, tiling.row_bytes, tiling.rows);
+  a.box.resize(2);
   if (!gemm.windows.empty()) a.im2col = std::make_unique<plan::Im2colT>();
   for (std::size_t i = 0; i < gemm.windows.size(); ++i) {
     const Sliding& window = gemm.windows[gemm.windows.size() - 1 - i];
@@ -93,21 +92,29 @@ void define_maps(KernelSource& source, const Gemm& gemm, const Tiling& tiling) {
     a.im2col->upper_corner.push_back(static_cast<int>(window.after - (window.size - 1) * window.dilation));
     a.steps[1 + i] = window.stride;
   }
-  const Place weights = site.memory.arranged(gemm.node.operands[1], "interleaved", interleave_columns);
-  plan::TensorMapArgumentT b =
-      describe_tensor(gemm, tiling, weights, {{}, 0, {gemm.depth, 1}},
-                      {round_up(gemm.columns, Dim(column_unit)), gemm.depth}, tiling.columns);
-  source.add_member(fmt::format("  DEVICE const TensorMap& a_map() const {{ return {}; }}\n",
-                                source.tensor_map(std::move(a))));
-  source.add_member(fmt::format("  DEVICE const TensorMap& b_map() const {{ return {}; }}\n",
-                                source.tensor_map(std::move(b))));
+  source.tensor_map("a_map", std::move(a));
+
+  const std::int64_t run = tiling.row_bytes / element_bytes(gemm);
+  const Place weights = site.memory.arranged(gemm.node.operands[1], fmt::format("runs of {}", run),
+                                             [&](Edge w) { return arrange_weights(w, run); });
+  const Dims shape{round_up(gemm.columns, Dim(column_unit)), count_steps(gemm, tiling.row_bytes) * run};
+  source.tensor_map("b_map", describe_tensor(site.plan, weights, {{}, 0, {shape[1], 1}}, shape,
+                                             tiling.row_bytes, tiling.columns));
+}
+
+// A block that keeps its weights must come back to the same columns.
+std::int64_t count_resident(const Gemm& gemm, const Tiling& tiling) {
+  const std::int64_t across = tiling.kept_steps > 0 ? ceil_div(gemm.columns.value(), tiling.columns) : 1;
+  return tiling.resident * gemm.site.hardware.multiprocessors / across * across;
 }
 
 Kernel write_gemm(const Gemm& gemm, const Tiling& tiling) {
   KernelSource source(gemm.site.plan, "gemm_hopper.cuh");
-  const bool has_few_registers = tiling.threads() * tiling.resident > 512 ||
-                                 (tiling.sums_per_thread() > 96 && tiling.threads() % 128 != 0);
-  gemm.describe(source, tiling.rows, tiling.columns, tiling.split, has_few_registers ? 2 : 4);
+  gemm.describe(source, tiling.rows, tiling.columns, tiling.split,
+                tiling.sums_per_thread() / 8 / tiling.split,
+                std::clamp(tiling.spare_registers() - 16, 8, 64));
+  source.constant("steps", count_steps(gemm, tiling.row_bytes));
+  source.constant("keeps_weights", tiling.kept_steps > 0);
   source.constant("groups", tiling.groups);
   source.constant("teams", tiling.teams);
   source.constant("stages", tiling.stages);
@@ -126,15 +133,9 @@ Kernel write_gemm(const Gemm& gemm, const Tiling& tiling) {
   define_maps(source, gemm, tiling);
 
   const Dim tiles = gemm.tiles(tiling.rows, tiling.columns);
-  const Dim blocks = tiling.is_persistent
-                         ? shape::min(tiles, tiling.resident * gemm.site.hardware.multiprocessors)
-                         : tiles * tiling.split;
-  return source.finish({blocks, tiling.threads(), tiling.shared_bytes(), tiling.split, tiling.resident});
-}
-
-std::int64_t count_steps(const Gemm& gemm, int row_bytes) {
-  return gemm.depth.value() / gemm.channels.value() *
-         ceil_div(gemm.channels.value() * element_bytes(gemm), row_bytes);
+  const Dim blocks =
+      tiling.is_persistent ? shape::min(tiles, count_resident(gemm, tiling)) : tiles * tiling.split;
+  return source.finish({blocks, tiling.threads(), tiling.shared_bytes(gemm), tiling.split, tiling.resident});
 }
 
 double estimate(const Gemm& gemm, const Tiling& tiling) {
@@ -171,19 +172,31 @@ bool complete(const Gemm& gemm, Tiling& tiling) {
   if (tiling.teams > 1 && tiles.hint() <= room) return false;
   if (tiling.rows > 64 && tiling.rows >= 2 * gemm.rows.hint()) return false;
 
-  const int warps_per_scheduler = static_cast<int>(ceil_div(tiling.threads() / 32 * tiling.resident, 4));
-  const bool has_registers = tiling.threads() % 128 == 0
-                                 ? tiling.resident == 1
-                                 : tiling.sums_per_thread() + 40 <= 512 / warps_per_scheduler;
-  if (tiling.sums_per_thread() > max_sums_per_thread || !has_registers) return false;
+  if (tiling.sums_per_thread() > max_sums_per_thread || tiling.spare_registers() < -8) return false;
 
   tiling.is_persistent = tiling.split == 1 && tiles.hint() > room;
+  const bool can_keep =
+      tiling.is_persistent && gemm.goes_across() && 10 * count_resident(gemm, tiling) >= 9 * room;
+  if (tiling.kept_steps > 0 && !can_keep) return false;
   const std::int64_t own_steps =
       ceil_div(steps, tiling.split) * (tiling.is_persistent ? ceil_div(tiles.hint(), room) : 1);
   tiling.stages = static_cast<int>(std::min<std::int64_t>(own_steps, 16));
-  while (tiling.stages > 0 && tiling.shared_bytes() > hardware.shared_bytes_among(tiling.resident))
+  while (tiling.stages > 0 && tiling.shared_bytes(gemm) > hardware.shared_bytes_among(tiling.resident))
     --tiling.stages;
   return tiling.stages >= std::min<std::int64_t>(own_steps, 3);
+}
+
+void offer_residencies(const Gemm& gemm, Tiling tiling, std::vector<Candidate>& candidates) {
+  int last_stages = 0;
+  for (tiling.resident = 3; tiling.resident >= 1; --tiling.resident) {
+    if (!complete(gemm, tiling)) continue;
+    // More room is no use where the stages and the grid stay the same.
+    if (std::exchange(last_stages, tiling.stages) == tiling.stages && !tiling.is_persistent) continue;
+    candidates.push_back({fmt::format("tile {}x{} groups {} teams {} split {} resident {} stages {} kept {}",
+                                      tiling.rows, tiling.columns, tiling.groups, tiling.teams, tiling.split,
+                                      tiling.resident, tiling.stages, tiling.kept_steps),
+                          estimate(gemm, tiling), [=] { return write_gemm(gemm, tiling); }});
+  }
 }
 
 }  // namespace
@@ -204,16 +217,9 @@ std::vector<Candidate> hopper_gemms(const Gemm& gemm) {
       if (!gemm.suits_width(tiling.columns)) continue;
       for (const int split : {1, 2, 3, 4, 6, 8}) {
         tiling.split = split;
-        std::pair<int, bool> last;
-        for (tiling.resident = 3; tiling.resident >= 1; --tiling.resident) {
-          // More room is no use where the stages and the grid stay the same.
-          if (!complete(gemm, tiling) ||
-              (std::exchange(last, {tiling.stages, tiling.is_persistent}) == last && !tiling.is_persistent))
-            continue;
-          candidates.push_back(
-              {fmt::format("tile {}x{} groups {} teams {} split {} resident {}", tiling.rows, tiling.columns,
-                           tiling.groups, tiling.teams, split, tiling.resident),
-               estimate(gemm, tiling), [=] { return write_gemm(gemm, tiling); }});
+        for (const std::int64_t kept_steps : {count_steps(gemm, row_bytes), std::int64_t{0}}) {
+          tiling.kept_steps = static_cast<int>(std::min<std::int64_t>(kept_steps, 1000));
+          offer_residencies(gemm, tiling, candidates);
         }
       }
     }

@@ -18,8 +18,8 @@ struct Tiling {
   int split = 1, stages = 2;
 
   int warps() const { return rows / warp_rows * (columns / warp_columns); }
-  int shared_bytes() const {
-    return stages * (rows + columns) * row_bytes + mailbox_bytes(rows, columns, split);
+  int shared_bytes(const Gemm& gemm) const {
+    return stages * (rows + columns) * row_bytes + gemm.epilogue_bytes(rows, columns, split, warps());
   }
 };
 
@@ -56,8 +56,8 @@ void define_chunk(DeviceFunction& function, const Gemm& gemm, int operand, const
   const std::string pointer = function.source().read(gemm.site.memory.place(view.base));
   const std::string address =
       fmt::format("{} + {}", pointer, function.value_of(view.offset_of(position)).text);
-  function.define("const Element*", operand == 0 ? "a_chunk" : "b_chunk",
-                  fmt::format("{} ? {} : nullptr", function.all_of(guard).text, address));
+  function.define("Origin", operand == 0 ? "a_chunk" : "b_chunk",
+                  fmt::format("{{{}, bool({})}}", address, function.all_of(guard).text));
 }
 
 // A dimension of 1 has a stride of 0, so a batch repeats by itself.
@@ -89,7 +89,8 @@ void define_operands(KernelSource& source, const Gemm& gemm) {
 
 Kernel write_gemm(const Gemm& gemm, const Tiling& tiling) {
   KernelSource source(gemm.site.plan, "gemm.cuh");
-  gemm.describe(source, tiling.rows, tiling.columns, tiling.split, 2);
+  gemm.describe(source, tiling.rows, tiling.columns, tiling.split,
+                tiling.warp_rows * tiling.warp_columns / 256 / tiling.split, 24);
   source.alias("Math", gemm.uses_tensor_cores ? "TensorMath<Element>" : "PlainMath<Element>");
   source.constant("warp_rows", tiling.warp_rows);
   source.constant("warp_columns", tiling.warp_columns);
@@ -98,7 +99,7 @@ Kernel write_gemm(const Gemm& gemm, const Tiling& tiling) {
   source.size("chunks", gemm.depth / chunk_elements(gemm.type));
   define_operands(source, gemm);
   return source.finish({gemm.tiles(tiling.rows, tiling.columns) * tiling.split, 32 * tiling.warps(),
-                        tiling.shared_bytes(), tiling.split});
+                        tiling.shared_bytes(gemm), tiling.split});
 }
 
 double estimate(const Gemm& gemm, const Tiling& tiling, double steps) {
@@ -139,9 +140,9 @@ std::vector<Candidate> portable_gemms(const Gemm& gemm) {
       tiling.split = split;
       tiling.stages = static_cast<int>(std::clamp<std::int64_t>(
           steps + 1, 2, gemm.uses_tensor_cores && blocks <= hardware.multiprocessors ? 6 : 3));
-      while (tiling.stages > 2 && tiling.shared_bytes() > std::min(hardware.shared_bytes, 100 * 1024))
+      while (tiling.stages > 2 && tiling.shared_bytes(gemm) > std::min(hardware.shared_bytes, 100 * 1024))
         --tiling.stages;
-      if (tiling.shared_bytes() > hardware.shared_bytes) continue;
+      if (tiling.shared_bytes(gemm) > hardware.shared_bytes) continue;
       candidates.push_back({fmt::format("tile {}x{} warp {}x{} split {}", tiling.rows, tiling.columns,
                                         tiling.warp_rows, tiling.warp_columns, split),
                             estimate(gemm, tiling, steps), [=] { return write_gemm(gemm, tiling); }});

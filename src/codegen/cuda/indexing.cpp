@@ -9,6 +9,18 @@ namespace {
 
 using namespace ir;
 
+// A last axis that is kept keeps its coordinate, even in the lanes that lie beyond its end.
+Position reshaped(Position position, Dims from, Dims to) {
+  if (from.empty() || to.empty() || from.back() != to.back()) return unflatten(flatten(position, from), to);
+  const Dim last = position.back();
+  from.pop_back();
+  to.pop_back();
+  position.pop_back();
+  position = reshaped(std::move(position), std::move(from), std::move(to));
+  position.push_back(last);
+  return position;
+}
+
 // `offset` as strides, if it is linear in the coordinates of `position`, which are index symbols or 0.
 std::optional<Strided> as_strided(Edge base, const Dim& offset, const Position& position) {
   const auto offset_at = [&](const shape::Symbol* unit) {
@@ -59,7 +71,7 @@ Position repeated_position(const Position& position, const Dims& operand_shape) 
 
 Position operand_position(const Node& node, const Position& position) {
   const Dims& source = node.operands[0]->shape;
-  if (node.is<Reshape>()) return unflatten(flatten(position, node.shape), source);
+  if (node.is<Reshape>()) return reshaped(position, node.shape, source);
   Position result = position;
   for (int axis = 0; axis < node.rank(); ++axis) {
     if (const auto* transpose = node.as<Transpose>()) result[transpose->order[axis]] = position[axis];
@@ -72,7 +84,7 @@ Position operand_position(const Node& node, const Position& position) {
 }
 
 Position result_position(const Node& node, const Position& position) {
-  if (node.is<Reshape>()) return unflatten(flatten(position, node.operands[0]->shape), node.shape);
+  if (node.is<Reshape>()) return reshaped(position, node.operands[0]->shape, node.shape);
   Position result;
   for (const int axis : node.as<Transpose>()->order) result.push_back(position[axis]);
   return result;

@@ -60,10 +60,11 @@ std::string KernelSource::integer(const Dim& value) {
   return name_of(find_or_add(value, [&](const Dim& other) { return other == value; }));
 }
 
-std::string KernelSource::tensor_map(plan::TensorMapArgumentT map) {
+void KernelSource::tensor_map(std::string_view name, plan::TensorMapArgumentT map) {
   add_once(kernel_.reads, map.address.buffer());
+  add_member(fmt::format("  DEVICE const TensorMap& {}() const {{ return {}; }}\n", name,
+                         name_of(arguments_.size())));
   arguments_.emplace_back(std::move(map));
-  return name_of(arguments_.size() - 1);
 }
 
 std::string KernelSource::report(const std::string& message) {

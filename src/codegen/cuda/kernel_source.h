@@ -56,13 +56,15 @@ class KernelSource {
   }
   /// A function that gives a size.
   void size(std::string_view name, const Dim& value);
+  /// A function that gives a tensor map.
+  void tensor_map(std::string_view name, plan::TensorMapArgumentT map);
   void add_member(const std::string& text) { members_ += text; }
 
   // Each gives the name of an argument.
   std::string read(Place place, bool is_sparse = false);
   std::string write(Place place);
   std::string integer(const Dim& value);
-  std::string tensor_map(plan::TensorMapArgumentT map);
+
   /// A statement that makes the run fail.
   std::string report(const std::string& message);
 

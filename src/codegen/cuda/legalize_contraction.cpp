@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "base/data_type.h"
+#include "base/integer.h"
 #include "codegen/cuda/legalize.h"
 #include "ir/builder.h"
 
@@ -71,15 +72,42 @@ struct Convolution {
     weights = reshape(move_axis(weights, axis, -2), weight_shape);
   }
 
+  // Makes each stride's worth of taps part of the channels, which copies no element twice.
+  void fold_stride(int spatial_axis) {
+    const Sliding sliding = op.axes[spatial_axis];
+    const int axis = 1 + spatial_axis;
+    const std::int64_t taps = ceil_div(sliding.size, sliding.stride);
+    const auto fold = [&](Edge tensor, std::int64_t before, const Dim& count) {
+      Dims amounts(tensor->rank());
+      amounts[axis] = before;
+      Dims parts = tensor->shape;
+      parts[axis] = count * sliding.stride;
+      const Edge padded =
+          tensor->graph->add(Pad{amounts}, {tensor, number_like(tensor, 0)}, {tensor->type, parts});
+      parts[axis] = count;
+      const Dims folded = appended(leading(parts), parts.back() * sliding.stride);
+      parts.insert(parts.begin() + axis + 1, sliding.stride);
+      return reshape(move_axis(reshape(padded, parts), axis + 1, -2), folded);
+    };
+    x = fold(x, sliding.before, shape[axis] + (taps - 1));
+    weights = fold(weights, 0, taps);
+    op.axes[spatial_axis] = {.size = taps};
+  }
+
   // An image with few channels would fill only a sliver of each step of the depth.
   void unfold_thin_input(DataType type) {
     const Dim channels = x->shape.back();
     if (!channels.is_constant() || channels.value() * size_of(type) >= least_run_bytes) return;
     for (int axis = static_cast<int>(op.axes.size()) - 1; axis >= 0; --axis) {
       const Sliding& sliding = op.axes[axis];
-      const bool overlaps = sliding.stride < sliding.size;
-      if (sliding.size > 1 && (!overlaps || x->shape.back().value() * sliding.size <= unfolded_channels))
+      const auto fits = [&](std::int64_t taps) {
+        return x->shape.back().value() * taps <= unfolded_channels;
+      };
+      if (sliding.size > 1 && (sliding.stride >= sliding.size || fits(sliding.size))) {
         unfold(axis);
+      } else if (sliding.size > 1 && sliding.stride > 1 && sliding.dilation == 1 && fits(sliding.stride)) {
+        fold_stride(axis);
+      }
     }
   }
 

@@ -8,33 +8,47 @@ namespace stoker::codegen::cuda {
 namespace {
 
 constexpr int max_lanes = 8;
+constexpr int max_row_lanes = 64;
 
 using ElementOf = std::function<Value(Evaluator&, const Position&)>;
 
-Kernel write_map(const Site& site, const Dims& shape, Place place, const ElementOf& element_of, int lanes,
-                 int threads) {
-  KernelSource source(site.plan, "map.cuh");
-  const Dim elements = shape::product(shape);
-  source.size("items", elements / lanes);
+// Gives whether any load is made lane by lane.
+bool define_apply(const Site& site, KernelSource& source, const Dims& shape, Place place,
+                  const ElementOf& element_of, int lanes) {
   DeviceFunction apply(source, lanes);
   Evaluator evaluator(site, apply);
   Guard none;
-  const Dim offset = apply.lanes_along(elements, none);
+  const Dim offset = apply.lanes_along(shape::product(shape), none);
   apply.store(place, offset, element_of(evaluator, unflatten(offset, shape)), none);
   apply.define("void", "apply");
-  return source.finish({ceil_div(elements / lanes, Dim(threads)), threads});
+  return apply.has_scattered_loads();
 }
 
 Task elementwise_task(const Site& site, std::string kind, const Dims& shape, Place place,
                       const ElementOf& element_of) {
   const Dim elements = shape::product(shape);
   Task task{std::move(kind), {}, elements.hint()};
+  const auto offer = [&](int lanes, double estimate) {
+    const Dim items = elements / lanes;
+    const int threads = items.hint() >= 256 * site.hardware.multiprocessors ? 256 : 128;
+    task.candidates.push_back({fmt::format("lanes {}", lanes), estimate, [=] {
+                                 KernelSource source(site.plan, "map.cuh");
+                                 source.size("items", items);
+                                 define_apply(site, source, shape, place, element_of, lanes);
+                                 return source.finish({ceil_div(items, Dim(threads)), threads});
+                               }});
+  };
   const int widest = widest_vector(elements, place.type);
-  for (int lanes = widest; lanes >= std::max(widest / 4, 1); lanes /= 2) {
-    const std::int64_t items = elements.hint() / lanes;
-    const int threads = items >= 256 * site.hardware.multiprocessors ? 256 : 128;
-    task.candidates.push_back({fmt::format("lanes {}", lanes), 1.0 / lanes,
-                               [=] { return write_map(site, shape, place, element_of, lanes, threads); }});
+  for (int lanes = widest; lanes >= std::max(widest / 4, 1); lanes /= 2) offer(lanes, 1.0 / lanes);
+
+  // Where a thread takes a whole short row, the arithmetic that finds its scattered elements folds to
+  // constants.
+  const Dim row = shape.empty() ? 1 : shape.back();
+  if (row.is_constant() && row.value() > widest && row.value() <= max_row_lanes &&
+      row.value() % chunk_elements(place.type) == 0) {
+    PlanBuilder unused;
+    KernelSource trial(unused, {});
+    if (define_apply(site, trial, shape, place, element_of, widest)) offer(static_cast<int>(row.value()), 0);
   }
   return task;
 }

@@ -25,7 +25,7 @@ Place Memory::place(ir::Edge node) {
                               type};
 }
 
-Place Memory::arranged(ir::Edge constant, std::string_view form,
+Place Memory::arranged(ir::Edge constant, const std::string& form,
                        const std::function<ir::Edge(ir::Edge)>& arrange) {
   const auto [entry, is_new] = arranged_.try_emplace({constant->id, form});
   if (is_new) {

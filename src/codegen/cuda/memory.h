@@ -24,13 +24,14 @@ class Memory {
 
   Place place(ir::Edge node);
   /// A constant as one kind of kernel wants it. `arrange` maps the constant to that form.
-  Place arranged(ir::Edge constant, std::string_view form, const std::function<ir::Edge(ir::Edge)>& arrange);
+  Place arranged(ir::Edge constant, const std::string& form,
+                 const std::function<ir::Edge(ir::Edge)>& arrange);
 
  private:
   const Fusion& fusion_;
   PlanBuilder& plan_;
   std::unordered_map<int, Place> places_;
-  std::map<std::pair<int, std::string_view>, Place> arranged_;
+  std::map<std::pair<int, std::string>, Place> arranged_;
 };
 
 }  // namespace stoker::codegen::cuda

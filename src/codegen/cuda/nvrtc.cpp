@@ -59,8 +59,7 @@ void check(nvrtcResult result) {
 std::vector<std::string> options_for(const Hardware& hardware) {
   return {"--gpu-architecture=" + hardware.target_name(), "--std=c++20",
           "--device-as-default-execution-space",
-          fmt::format("-DSTOKER_STARTS_EARLY={}", hardware.is_hopper ? 1 : 0),
-          getenv("X_DEF") ? getenv("X_DEF") : "-DX_NONE"};
+          fmt::format("-DSTOKER_STARTS_EARLY={}", hardware.is_hopper ? 1 : 0)};
 }
 
 Bytes compile(const std::string& source, const Hardware& hardware) {

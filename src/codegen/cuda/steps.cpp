@@ -76,10 +76,9 @@ std::vector<Step> make_steps(std::vector<std::vector<Kernel>> kernels, const Har
   std::vector<Step> steps;
   auto cubin = cubins.begin();
   for (std::size_t i = 0; i < kernels.size(); ++i) {
-    const std::size_t ahead = getenv("X_AHEAD") ? atoi(getenv("X_AHEAD")) : 1;
-    const bool prefetches = hardware.is_hopper && ahead && i + ahead < kernels.size();
+    const bool prefetches = hardware.is_hopper && i + 1 < kernels.size();
     const std::optional<Prefetch> prefetch =
-        prefetches ? weights_of(kernels[i + ahead].front(), plan) : std::nullopt;
+        prefetches ? weights_of(kernels[i + 1].front(), plan) : std::nullopt;
     plan::CudaStepT work;
     for (Kernel& kernel : kernels[i]) {
       plan::LaunchT& launch =

@@ -67,6 +67,11 @@ class CudaTarget final : public Target {
       Task& task = tasks.emplace_back(make_task({group, fusion, hardware_, arithmetic_, memory, plan}));
       std::ranges::stable_sort(task.candidates, {}, &Candidate::estimate);
       origins.push_back(origins_of(group));
+      if (group.anchor && is_logged(LogLevel::debug)) {
+        log(LogLevel::debug, "step {}: {} of {} and {} to {}, then {} nodes", tasks.size() - 1, task.kind,
+            describe_type(*group.anchor->operands.front()), describe_type(*group.anchor->operands.back()),
+            describe_type(*group.anchor), group.epilogue.size());
+      }
     };
     const auto add_copy = [&](Edge value, Place place) {
       add({{}, {}, value}, [&](const Site& site) { return copy_task(site, value, place); });

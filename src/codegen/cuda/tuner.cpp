@@ -1,6 +1,7 @@
 #include "codegen/cuda/tuner.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <map>
 
@@ -130,11 +131,18 @@ std::vector<std::size_t> tune(std::span<const Task> tasks, std::span<const Kerne
   for (std::size_t step = 0; step < tasks.size(); ++step) {
     if (kernels[step].empty()) kernels[step].push_back(tasks[step].candidates[choices[step]].write());
   }
+  auto X0 = std::chrono::steady_clock::now();
+  auto XT = [&](const char* w) {
+    log(LogLevel::debug, "step time {} {:.1f}", w,
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - X0).count());
+  };
   PlanBuilder trial = plan;
   trial.add_stretch(make_steps(std::move(kernels), hardware, trial));
 
+  XT("compiled");
   const gpu::ContextScope scope(*context);
   TestBench bench(trial.finish(), inputs, context);
+  XT("loaded");
   std::vector<std::size_t> launches(tasks.size());
   for (const Twins& twins : open) {
     const std::size_t first = twins.steps[0];
@@ -143,6 +151,7 @@ std::vector<std::size_t> tune(std::span<const Task> tasks, std::span<const Kerne
     choose(twins, best);
     write_cache(twins.key, std::as_bytes(std::span(tasks[first].candidates[best].label)));
   }
+  XT("measured");
   return choices;
 }
 

@@ -79,8 +79,11 @@ Kernels::Kernels(const plan::Plan& plan, std::span<const std::byte> code) {
     check(driver().cuFuncSetAttribute(functions_.back(), CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                       static_cast<int>(kernel->shared_bytes())),
           "reserving a kernel's shared memory");
-    if (getenv("X_CARVE"))
-      driver().cuFuncSetAttribute(functions_.back(), CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 100);
+    // Kernels that divide L1 and shared memory differently cannot share a multiprocessor, and so cannot
+    // overlap.
+    check(driver().cuFuncSetAttribute(functions_.back(), CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                                      CU_SHAREDMEM_CARVEOUT_MAX_SHARED),
+          "dividing a kernel's cache");
   }
 }
 

@@ -4,8 +4,7 @@
 
 #pragma once
 
-#include "combine.cuh"
-#include "fragments.cuh"
+#include "running_softmax.cuh"
 
 /// Rows of a head in shared memory. An odd number of chunks to a row keeps neighbouring rows on different
 /// banks.
@@ -15,15 +14,16 @@ struct HeadRows {
   static constexpr int chunks = ceil_div(depth, 16) * sizeof(Element);
   char bytes[rows][chunks + 1][16];
 
-  /// `source(row)` points at a row, or is null for zeros.
+  /// `source(row)` gives the `Origin` of a row.
   template <int threads, class Source>
   DEVICE void copy(Source source) {
     UNROLLED(i, ceil_div(rows * chunks, threads)) {
       const uint32 index = i * threads + threadIdx.x;
       if (rows * chunks % threads != 0 && index >= rows * chunks) break;
-      const char* row = reinterpret_cast<const char*>(source(index / chunks));
-      copy_chunk(bytes[index / chunks][index % chunks],
-                 row && index % chunks < used ? row + index % chunks * 16 : nullptr);
+      const Origin row = source(index / chunks);
+      const uint32 chunk = index % chunks;
+      copy_chunk(bytes[index / chunks][chunk],
+                 {static_cast<const char*>(row.address) + chunk * 16, row.exists && chunk < used});
     }
   }
 };
@@ -35,12 +35,8 @@ template <class Element, class Output, class Weights, class Value>
 DEVICE void add_values(TensorMath<Element> math, Output& output, Weights& weights, Value value) {
   const int lane = lane_index();
   UNROLLED(step, Weights::columns / 16) {
-    // Two tiles of sums have the layout of one tile of the left operand.
     Vec<uint32, 4> left[Weights::row_tiles];
-    UNROLLED(tile, Weights::row_tiles) UNROLLED(i, 4) {
-      left[tile][i] = pack_halves<Element>(weights.values[tile][8 * step + 2 * i],
-                                           weights.values[tile][8 * step + 2 * i + 1]);
-    }
+    UNROLLED(tile, Weights::row_tiles) left[tile] = as_left_operand<Element>(weights.values[tile], step);
     UNROLLED(pair, Output::columns / 16) {
       const Vec<uint32, 4> right =
           load_matrices<true>(value(16 * step + lane % 16) + (2 * pair + lane / 16) * 16);
@@ -78,41 +74,6 @@ DEVICE void add_values(PlainMath<Element> math, Output& output, Weights& weights
   }
 }
 
-/// The softmax of a lane's rows over the keys so far.
-template <int rows, bool is_prescaled>
-struct RunningSoftmax {
-  float peak[rows];
-  /// This lane's part of the denominator.
-  float total[rows] = {};
-  /// Turns a difference of scores into a power of two.
-  float rate;
-
-  DEVICE explicit RunningSoftmax(float scale) : rate((is_prescaled ? 1 : scale) * fast::log2_e) {
-    UNROLLED(row, rows) peak[row] = -infinity();
-  }
-
-  /// Turns scores into weights, and brings `output` to their scale.
-  template <class Scores, class Output>
-  DEVICE void absorb(Scores& scores, Output& output) {
-    UNROLLED(row, rows) {
-      float highest = peak[row];
-      UNROLLED(i, Scores::columns / 4) highest = fmaxf(highest, scores.at(row, i));
-      highest = combine_lanes<Max, 4>(highest);
-      const float base = highest == -infinity() ? 0 : highest;
-      const float decay = fast::exp2((peak[row] - base) * rate);
-      peak[row] = highest;
-      total[row] *= decay;
-      UNROLLED(i, Output::columns / 4) output.at(row, i) *= decay;
-      UNROLLED(i, Scores::columns / 4) {
-        // A mask may add the lowest float, which must be subtracted again before it is multiplied.
-        float& score = scores.at(row, i);
-        score = fast::exp2(is_prescaled ? (score - base) * rate : fmaf(score, rate, -base * rate));
-        total[row] += score;
-      }
-    }
-  }
-};
-
 /// What the warps that divide the keys have each found for a block's queries.
 template <class P, int queries>
 struct PartialResults {
@@ -131,7 +92,7 @@ struct PartialResults {
       sum += weight * total[part][query];
       UNROLLED(lane, 8) result[lane] += weight * values[lane];
     }
-    const float scale = sum == 0 ? 0 : __frcp_rn(sum);
+    const float scale = reciprocal_or_zero(sum);
     UNROLLED(lane, 8) result[lane] *= scale;
     return result;
   }
@@ -154,11 +115,8 @@ DEVICE void run(const P& p) {
   static_assert(sizeof(Shared) <= P::shared_bytes);
   Shared& shared = *reinterpret_cast<Shared*>(shared_memory());
 
-  // Under a causal mask the last queries have the most work, so they start first.
-  const Unsigned blocks_per_head = ceil_div(p.queries(), queries);
-  const Index first_query = (blocks_per_head - 1 - blockIdx.x % blocks_per_head) * queries;
-  const Index head = blockIdx.x / blocks_per_head;
-  const Index key_count = P::is_causal ? min(p.keys(), first_query + queries) : p.keys();
+  const QueryBlock<P, queries> block(p);
+  const Index head = block.head, first_query = block.first_query, key_count = block.key_count;
   const int warp = warp_index();
   const int own_query = warp / P::key_warps * P::warp_queries;
   const int own_key = warp % P::key_warps * P::warp_keys;
@@ -167,14 +125,14 @@ DEVICE void run(const P& p) {
     if (first >= key_count) return;
     const auto key_at = [&](int position) { return first + interleaved(position); };
     shared.k[stage].template copy<P::threads>(
-        [&](int i) { return key_at(i) < key_count ? p.k_row(head, key_at(i)) : nullptr; });
+        [&](int i) { return Origin{p.k_row(head, key_at(i)), key_at(i) < key_count}; });
     shared.v[stage].template copy<P::threads>(
-        [&](int i) { return key_at(i) < key_count ? p.v_row(head, key_at(i)) : nullptr; });
+        [&](int i) { return Origin{p.v_row(head, key_at(i)), key_at(i) < key_count}; });
     end_copy_group();
   };
   await_predecessor();
   shared.q.template copy<P::threads>(
-      [&](int i) { return first_query + i < p.queries() ? p.q_row(head, first_query + i) : nullptr; });
+      [&](int i) { return Origin{p.q_row(head, first_query + i), first_query + i < p.queries()}; });
   copy_keys(0, 0);
 
   Fragments<float, Scores::row_tiles, ceil_div(P::value_depth, 16) * 16> output{};
@@ -201,12 +159,7 @@ DEVICE void run(const P& p) {
         scores.at(row, i) = fmaf(scores.at(row, i), P::scale, bias[row][i / 8][i % 8]);
       }
     }
-    if (first + keys > (P::is_causal ? min(key_count, first_query) : key_count)) {
-      UNROLLED(row, Scores::rows) UNROLLED(i, P::warp_keys / 4) {
-        const Index key = 8 * vector_of(i / 8) + i % 8;
-        if (key >= key_count || (P::is_causal && key > query_of(row))) scores.at(row, i) = -infinity();
-      }
-    }
+    block.mask(scores, first + keys, query_of, [&](int i) { return 8 * vector_of(i / 8) + i % 8; });
     softmax.absorb(scores, output);
     add_values(typename P::Math(), output, scores,
                [&](int key) { return shared.v[stage].bytes[own_key + key][0]; });

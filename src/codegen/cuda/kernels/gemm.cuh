@@ -59,8 +59,8 @@ DEVICE void run(const P& p) {
     if (step >= share.count) return;
     shared.a[step % P::stages].template copy<P::threads>([&](int row, int chunk) {
       chunk += (share.first + step) * chunks;
-      const auto* from = p.a_chunk(tile.batch, tile.row + row, tile.column, chunk);
-      return tile.row + row < p.rows() && chunk < p.chunks() ? from : nullptr;
+      return p.a_chunk(tile.batch, tile.row + row, tile.column, chunk)
+          .only_if(tile.row + row < p.rows() && chunk < p.chunks());
     });
   };
   const auto copy_b = [&](int step) {
@@ -68,8 +68,7 @@ DEVICE void run(const P& p) {
     shared.b[step % P::stages].template copy<P::threads>([&](int position, int chunk) {
       chunk += (share.first + step) * chunks;
       const Index column = tile.column + interleaved(position);
-      const auto* from = p.b_chunk(tile.batch, column, chunk);
-      return column < p.columns() && chunk < p.chunks() ? from : nullptr;
+      return p.b_chunk(tile.batch, column, chunk).only_if(column < p.columns() && chunk < p.chunks());
     });
   };
 

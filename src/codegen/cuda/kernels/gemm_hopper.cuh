@@ -3,6 +3,7 @@
 // One thread feeds a ring of stages by bulk copies, and warpgroups multiply from it. A block goes on to
 // further tiles while there are any. With two teams of warpgroups, one multiplies while the other runs its
 // epilogue.
+// Where all of a block's tiles have the same columns, and their weights fit, the block keeps them.
 
 #pragma once
 
@@ -24,23 +25,9 @@ struct TeamLayout {
 template <class P>
 struct Shared {
   char a[P::stages][P::tile_rows][P::row_bytes];
-  char b[P::stages][P::tile_columns][P::row_bytes];
+  char b[P::keeps_weights ? P::steps : P::stages][P::tile_columns][P::row_bytes];
   typename TileWriter<P, TeamLayout<P>>::Mailbox mailbox;
   Barrier filled[P::stages], emptied[P::stages];
-};
-
-/// A place in the ring.
-template <int stages>
-struct Turn {
-  int stage = 0, parity = 0;
-
-  DEVICE void advance() {
-    if (++stage == stages) stage = 0, parity ^= 1;
-  }
-  DEVICE void skip(uint32 steps) {
-    parity ^= (stage + steps) / stages % 2;
-    stage = (stage + steps) % stages;
-  }
 };
 
 /// Copies the operands of one tile. A step of the depth is one run of channels of one tap.
@@ -50,8 +37,6 @@ class TileCopier {
   static constexpr int runs = ceil_div(P::channels, run);
 
  public:
-  static constexpr int steps = P::taps_y * P::taps_x * runs;
-
   DEVICE TileCopier(const P& p, Tile tile, Shared<P>& shared)
       : p_(p), tile_(tile), shared_(shared), first_channel_(tile.column / P::group_columns * P::channels) {
     if constexpr (P::has_windows) {
@@ -62,10 +47,13 @@ class TileCopier {
     }
   }
 
-  DEVICE void copy_weights(uint32 step, int stage) const {
-    shared_.filled[stage].arrive_expecting(sizeof shared_.a[0] + sizeof shared_.b[0]);
-    p_.b_map().copy(shared_.b[stage], shared_.filled[stage], step / runs * P::channels + step % runs * run,
-                    tile_.column);
+  /// Opens a stage. A block that keeps its weights needs them for its first tile only.
+  DEVICE void copy_weights(uint32 step, int stage, bool is_first_tile) const {
+    const bool is_needed = !P::keeps_weights || is_first_tile;
+    shared_.filled[stage].arrive_expecting(sizeof shared_.a[0] + (is_needed ? sizeof shared_.b[0] : 0));
+    if (is_needed)
+      p_.b_map().copy(shared_.b[P::keeps_weights ? step : stage], shared_.filled[stage], step * run,
+                      tile_.column);
   }
 
   DEVICE void copy_input(uint32 step, int stage) const {
@@ -88,14 +76,14 @@ class TileCopier {
 
 template <class P>
 DEVICE void produce(const P& p, Shared<P>& shared) {
-  const DepthShare<P> share(TileCopier<P>::steps);
+  const DepthShare<P> share(P::steps);
   Index index = blockIdx.x / P::split;
   p.a_map().prefetch();
 
   // The first weights are on their way while the kernel before this one still runs.
   const TileCopier<P> first(p, locate_tile(p, index), shared);
   int step = min(share.count, P::stages);
-  for (int stage = 0; stage < step; ++stage) first.copy_weights(share.first + stage, stage);
+  for (int stage = 0; stage < step; ++stage) first.copy_weights(share.first + stage, stage, true);
   await_predecessor();
   for (int stage = 0; stage < step; ++stage) first.copy_input(share.first + stage, stage);
 
@@ -105,7 +93,7 @@ DEVICE void produce(const P& p, Shared<P>& shared) {
     const TileCopier<P> copier(p, locate_tile(p, index), shared);
     for (; step < share.count; ++step, turn.advance()) {
       shared.emptied[turn.stage].await(turn.parity ^ 1);
-      copier.copy_weights(share.first + step, turn.stage);
+      copier.copy_weights(share.first + step, turn.stage, index < gridDim.x);
       copier.copy_input(share.first + step, turn.stage);
     }
     if constexpr (!P::is_persistent) break;
@@ -115,7 +103,7 @@ DEVICE void produce(const P& p, Shared<P>& shared) {
 template <class P>
 DEVICE void consume(const P& p, Shared<P>& shared, int team, int warp) {
   using Layout = TeamLayout<P>;
-  const DepthShare<P> share(TileCopier<P>::steps);
+  const DepthShare<P> share(P::steps);
   const auto release = [&](int stage) {
     if (lane_index() == 0) shared.emptied[stage].arrive();
   };
@@ -136,7 +124,7 @@ DEVICE void consume(const P& p, Shared<P>& shared, int team, int warp) {
 #pragma unroll 1
     for (int step = 0; step < share.count; ++step, turn.advance()) {
       const uint64 a = describe_matrix<P::row_bytes>(shared.a[turn.stage][warp / 4 * Layout::group_rows]);
-      const uint64 b = describe_matrix<P::row_bytes>(shared.b[turn.stage]);
+      const uint64 b = describe_matrix<P::row_bytes>(shared.b[P::keeps_weights ? step : turn.stage]);
       shared.filled[turn.stage].await(turn.parity);
       begin_products();
       UNROLLED(part, P::row_bytes / 32) UNROLLED(tile, sums.row_tiles) {
@@ -145,7 +133,7 @@ DEVICE void consume(const P& p, Shared<P>& shared, int team, int warp) {
                                                             b + 32 * part / 16, step > 0 || part > 0);
       }
       commit_products();
-      if constexpr (P::is_persistent || P::stages * P::split < TileCopier<P>::steps) {
+      if constexpr (P::is_persistent || P::stages * P::split < P::steps) {
         await_products<1>();
         if (step > 0) release(last_stage);
         last_stage = turn.stage;

@@ -35,6 +35,24 @@ struct DepthShare {
   }
 };
 
+/// Stores a warp's vectors where rows start off a vector's boundary, as they do in a matrix of odd width.
+/// Lane by lane, each store would touch a few bytes of many sectors, so the warp stores one row's 32 elements
+/// at a time.
+///
+/// `room` is the number of elements from `offset` to the end of the row, or 0 where there is no such row.
+template <class P, class T>
+DEVICE void store_ragged(T* base, Index offset, Index room, const Vec<InRegister<T>, 8>& values) {
+  T* staged = reinterpret_cast<T*>(shared_memory() + P::shared_bytes) - (threadIdx.x / 32 + 1) * 32 * 8;
+  __syncwarp();
+  store(staged + 8 * lane_index(), values);
+  __syncwarp();
+  UNROLLED(row, 8) {
+    const Index start = __shfl_sync(~0u, offset, 4 * row);
+    const T element = staged[32 * row + lane_index()];
+    if (lane_index() < __shfl_sync(~0u, room, 4 * row)) base[start + lane_index()] = element;
+  }
+}
+
 /// Passes the sums of one tile to the epilogue, in units of one vector for each lane of a warp.
 ///
 /// `Layout` gives the `warps` that hold the tile, their `Sums`, and the `row` and `vector` of each unit.
@@ -47,7 +65,8 @@ class TileWriter {
   // A split tile's units are dealt out to the blocks of the cluster, and by each block to its warps.
   static constexpr int slots = ceil_div(units, P::split);
   static constexpr int own_units = ceil_div(slots, Layout::warps);
-  static constexpr int fetched = own_units < P::fetch_ahead ? own_units : P::fetch_ahead;
+  static constexpr int affordable = ceil_div(4 * P::spare_registers, sizeof(typename P::Operands));
+  static constexpr int fetched = own_units < affordable ? own_units : affordable;
 
  public:
   /// Where the blocks of a cluster send each other their sums.
@@ -71,20 +90,22 @@ class TileWriter {
       const typename P::Operands operands = operands_[i % fetched];
       if (i + fetched < own_units) operands_[i % fetched] = fetch(i + fetched);
       const Place place = place_of(i);
-      if (!place.exists || place.row >= p_.rows() || 8 * place.vector >= p_.columns()) continue;
       if constexpr (P::split > 1) {
-        p_.finish(tile_.batch, place.row, place.vector, operands, received(mailbox, slot_of(i)));
+        if (!place.exists) continue;
+        p_.finish(tile_.batch, place.row, place.vector, operands, received(mailbox, slot_of(i)),
+                  place.is_inside);
       } else {
-        p_.finish(tile_.batch, place.row, place.vector, operands,
-                  sums.vector(i % Sums::rows, i / Sums::rows));
+        p_.finish(tile_.batch, place.row, place.vector, operands, sums.vector(i % Sums::rows, i / Sums::rows),
+                  place.is_inside);
       }
     }
   }
 
  private:
+  /// One beyond the matrix's edge is moved onto the edge, where it is safe to load.
   struct Place {
     Index row, vector;
-    bool exists;
+    bool exists, is_inside;
   };
 
   DEVICE int slot_of(int own_unit) const { return own_unit * Layout::warps + warp_; }
@@ -97,13 +118,20 @@ class TileWriter {
       warp = dealt % Layout::warps;
       unit = dealt / Layout::warps;
     }
-    return {tile_.row + Layout::row(warp, unit % Sums::rows),
-            tile_.column / 8 + Layout::vector(warp, unit / Sums::rows), unit < units_per_warp};
+    const Index row = tile_.row + Layout::row(warp, unit % Sums::rows);
+    const Index vector = tile_.column / 8 + Layout::vector(warp, unit / Sums::rows);
+    const Index last_row = p_.rows() - 1;
+    const Index last_vector = (p_.columns() - 1) / 8;
+    // Whole tiles need no test, and then a lane's addresses differ by constants.
+    constexpr bool is_even = units % (P::split * Layout::warps) == 0;
+    constexpr bool all_rows = P::has_whole_rows && is_even, all_vectors = P::has_whole_columns && is_even;
+    return {all_rows ? row : min(row, last_row), all_vectors ? vector : min(vector, last_vector),
+            unit < units_per_warp, (all_rows || row <= last_row) && (all_vectors || vector <= last_vector)};
   }
 
   DEVICE typename P::Operands fetch(int own_unit) const {
     const Place place = place_of(own_unit);
-    return p_.fetch(tile_.batch, min(place.row, p_.rows() - 1), min(place.vector, (p_.columns() - 1) / 8));
+    return p_.fetch(tile_.batch, place.row, place.vector);
   }
 
   DEVICE void exchange(Sums& sums, Mailbox& mailbox) const {

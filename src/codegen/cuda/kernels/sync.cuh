@@ -7,11 +7,7 @@
 /// Every kernel calls this before it touches anything but weights, and lets its successor start from then on.
 DEVICE void await_predecessor() {
 #if STOKER_STARTS_EARLY
-#ifdef X_EARLY
-  asm volatile("griddepcontrol.launch_dependents;\ngriddepcontrol.wait;" ::: "memory");
-#else
   asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
-#endif
 #endif
 }
 
@@ -42,14 +38,22 @@ DEVICE int lane_index() { return threadIdx.x % 32; }
 
 // ---- Copies of 16 bytes to shared memory, which arrive in groups
 
-/// A null `from` gives zeros.
-DEVICE void copy_chunk(char* to, const void* from) {
+/// Where something is to be copied from. What does not exist is not read, and arrives as zeros.
+struct Origin {
+  const void* address;
+  bool exists;
+
+  DEVICE Origin only_if(bool condition) const { return {address, exists && condition}; }
+};
+
+DEVICE void copy_chunk(char* to, Origin from) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
-               "r"(from ? 16 : 0)
+  asm volatile("{.reg .pred p; setp.eq.b32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p;}" ::"r"(
+                   shared_address(to)),
+               "l"(from.address), "r"(int(from.exists))
                : "memory");
 #else
-  *reinterpret_cast<uint4*>(to) = from ? *static_cast<const uint4*>(from) : uint4{};
+  *reinterpret_cast<uint4*>(to) = from.exists ? *static_cast<const uint4*>(from.address) : uint4{};
 #endif
 }
 

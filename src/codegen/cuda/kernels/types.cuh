@@ -148,14 +148,28 @@ using Access =
     Choose<(bytes >= 16), uint4,
            Choose<bytes == 8, uint2, Choose<bytes == 4, uint32, Choose<bytes == 2, uint16, uint8>>>>;
 
+template <class Unit>
+DEVICE Unit read_only(const Unit* from) {
+  if constexpr (sizeof(Unit) == 16) {
+    Unit unit;
+    asm("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+        : "=r"(unit.x), "=r"(unit.y), "=r"(unit.z), "=r"(unit.w)
+        : "l"(from));
+    return unit;
+  }
+  return *from;
+}
+
 /// `from` is aligned to the vector's size, or to 16 bytes if that is less. So is `to` in `store`.
-template <int N, class T>
+template <int N, bool is_weight = false, class T>
 DEVICE Packed<T, N> load(const T* from) {
   constexpr int bytes = Packed<T, N>::bytes;
   using Unit = Access<bytes>;
   Packed<T, N> packed;
   UNROLLED(i, bytes / sizeof(Unit)) {
-    const Unit unit = reinterpret_cast<const Unit*>(from)[i];
+    const Unit* at = reinterpret_cast<const Unit*>(from) + i;
+    // The compiler may move a read of weights across stores and waits.
+    const Unit unit = is_weight ? read_only(at) : *at;
     uint32* words = packed.words + 4 * i;
     if constexpr (sizeof(Unit) <= 4) words[0] = unit;
     if constexpr (sizeof(Unit) >= 8) words[0] = unit.x, words[1] = unit.y;
@@ -199,6 +213,22 @@ DEVICE void store(T* to, const Vec<InRegister<T>, N>& values) {
     if constexpr (sizeof(Unit) <= 4) unit = Unit(w[0]);
     if constexpr (sizeof(Unit) == 8) unit = {w[0], w[1]};
     if constexpr (sizeof(Unit) == 16) unit = {w[0], w[1], w[2], w[3]};
+  }
+}
+
+/// As `load_if`, it does not branch, so that the work of neighbouring stores can be interleaved.
+template <class T, int N>
+DEVICE void store_if(bool is_wanted, T* to, const Vec<InRegister<T>, N>& values) {
+  if constexpr (Packed<T, N>::bytes % 16 == 0) {
+    const Packed<T, N> packed = pack<T>(values);
+    UNROLLED(i, packed.bytes / 16) {
+      const uint32* w = packed.words + 4 * i;
+      asm volatile("{.reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.v4.u32 [%1], {%2, %3, %4, %5};}" ::"r"(
+                       int(is_wanted)),
+                   "l"(reinterpret_cast<uint4*>(to) + i), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]));
+    }
+  } else if (is_wanted) {
+    store(to, values);
   }
 }
 
