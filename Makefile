@@ -12,7 +12,7 @@ LINT_PACKAGES := clang-format-19 clang-tidy-19 libomp-19-dev
 VENV_PYTHON := .venv/bin/python
 REQUIREMENTS := build $(if $(wildcard $(CUDA_HOME)/lib64/libnvrtc.so.13),,cuda)
 CONFIGURE := cmake -S . -B build -G Ninja -DPython_EXECUTABLE="$(CURDIR)/$(VENV_PYTHON)" $(CMAKE_FLAGS)
-CXX_FOLDERS := bench cli examples include python src tests
+CXX_FOLDERS := bench cli examples fuzz include python src tests
 
 .PHONY: all demo test test-models bench lint format clean setup test-setup test-build
 .NOTPARALLEL:

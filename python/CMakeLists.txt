@@ -7,8 +7,7 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(stoker_python NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(stoker_python PRIVATE stoker fmt::fmt)
 target_compile_definitions(stoker_python PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
-set_target_properties(stoker_python PROPERTIES
-  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
+set_target_properties(stoker_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
 file(MAKE_DIRECTORY ${package})
 file(GLOB python_files CONFIGURE_DEPENDS stoker/*.py stoker/*.pyi stoker/py.typed)
@@ -16,4 +15,7 @@ foreach(file IN LISTS python_files)
   configure_file(${file} ${package}/ COPYONLY)
 endforeach()
 
-install(TARGETS stoker_python stoker LIBRARY DESTINATION stoker COMPONENT python EXCLUDE_FROM_ALL)
+if(SKBUILD)
+  set_target_properties(stoker_python PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS stoker_python stoker LIBRARY DESTINATION stoker COMPONENT python)
+endif()

@@ -9,3 +9,9 @@ target_compile_options(stoker_tests PRIVATE -O0)
 set_property(SOURCE import/onnx/operators_test.cpp PROPERTY COMPILE_DEFINITIONS STOKER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(stoker_tests PRIVATE stoker_runtime_objects stoker_compiler_objects GTest::gmock_main)
 add_test(NAME stoker_tests COMMAND stoker_tests)
+
+# Only clang can link the fuzz targets. Compiling them here keeps them building, and within clang-tidy's sight.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS ../fuzz/*.cpp)
+add_library(stoker_fuzz_objects OBJECT ${fuzz_sources})
+target_include_directories(stoker_fuzz_objects PRIVATE ../cli)
+target_link_libraries(stoker_fuzz_objects PRIVATE stoker_runtime_objects)
