@@ -70,7 +70,7 @@ stoker::Device start_device(const std::string& plan) {
 Tensor sample_input(DataType type, const Shape& shape) {
   Tensor tensor(type, shape);
   std::mt19937 random;
-  const bool is_float = type >= DataType::fp16;
+  const bool is_float = type >= DataType::fp16 && type <= DataType::fp64;
   const std::size_t size = size_of(type);
   for (std::int64_t i = 0; i < tensor.elements(); ++i) {
     const std::uint64_t bits = is_float ? (0x3C00 | (random() & 0x81FF)) << (8 * size - 16) : 1;

@@ -61,6 +61,11 @@ ARRAYS = {
 }
 
 
+def description_of(plan: bytes) -> bytes:
+    """A plan up to the end of its description. The target makes up the rest."""
+    return plan[: 64 + int.from_bytes(plan[16:24], "little")]
+
+
 def main(folder: Path) -> None:
     for target in ("onnx", "plan", "npy"):
         (folder / target).mkdir(parents=True, exist_ok=True)
@@ -68,8 +73,8 @@ def main(folder: Path) -> None:
         model = parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {name} {graph}')
         path = folder / "onnx" / name
         path.write_bytes(model.SerializeToString())
-        stoker.build(path, device="cpu").save(folder / "plan" / name)
-        stoker.build(path, gpu="sm_90", precision="fp16").save(folder / "plan" / f"{name}_sm_90")
+        for engine in stoker.build(path, device="cpu"), stoker.build(path, gpu="sm_90", precision="fp16"):
+            (folder / "plan" / f"{name}_{engine.target}").write_bytes(description_of(engine.serialize()))
     for name, array in ARRAYS.items():
         np.save(folder / "npy" / name, array)
 

@@ -71,13 +71,15 @@ NetworkState& Network::state() const { return *runtime::require_state(state_, "n
 
 Network Network::parse(const std::filesystem::path& model, const ParseOptions& options) {
   Network network;
-  network.state() = NetworkState(compile::open_model(model)->import(options));
+  network.state() =
+      NetworkState(runtime::reporting_memory([&] { return compile::open_model(model)->import(options); }));
   return network;
 }
 
 Network Network::parse(std::span<const std::byte> model, const ParseOptions& options) {
   Network network;
-  network.state() = NetworkState(compile::open_model(Bytes::copy_of(model))->import(options));
+  network.state() = NetworkState(
+      runtime::reporting_memory([&] { return compile::open_model(Bytes::copy_of(model))->import(options); }));
   return network;
 }
 

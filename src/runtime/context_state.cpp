@@ -135,7 +135,7 @@ void ContextState::run(Stream stream, std::vector<double>* times) {
   for (const Slot& input : std::span(slots_).first(input_count)) {
     if (input.is_staged) device_.copy(workspace_[input.buffer], input.address, input.bytes, stream);
   }
-  interpreter_->run(stream, times);
+  reporting_memory([&] { interpreter_->run(stream, times); });
   for (const Slot& output : std::span(slots_).subspan(input_count)) {
     if (output.is_staged) device_.copy(output.address, workspace_[output.buffer], output.bytes, stream);
   }
@@ -155,6 +155,10 @@ void ContextState::wait(Stream stream) {
   device_.wait(stream);
   has_waited_ = true;
   if (device_.gpu()) check();
+}
+
+void ContextState::prepare() {
+  reporting_memory([&] { interpreter_->prepare(); });
 }
 
 void ContextState::trim() {

@@ -58,7 +58,7 @@ class ContextState {
   void copy_result(int binding, void* to, std::int64_t room, Stream stream);
   void wait(Stream stream);
 
-  void prepare() { interpreter_->prepare(); }
+  void prepare();
   void check() { interpreter_->check(); }
   void cancel() { interpreter_->cancel(); }
   void trim();

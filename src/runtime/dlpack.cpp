@@ -88,13 +88,14 @@ Managed* share(const Tensor& tensor) {
     Tensor tensor;
     Managed managed{};
   };
+  const std::uint8_t code = code_of(tensor.type());
   auto* holder = new Holder{tensor};
   const Device device = tensor.device();
   holder->managed.dl_tensor = {
       .data = tensor.data(),
       .device = {device.is_cuda() ? kDLCUDA : kDLCPU, device.index},
       .ndim = tensor.rank(),
-      .dtype = {code_of(tensor.type()), static_cast<std::uint8_t>(8 * size_of(tensor.type())), 1},
+      .dtype = {code, static_cast<std::uint8_t>(8 * size_of(tensor.type())), 1},
       .shape = const_cast<std::int64_t*>(holder->tensor.shape().data()),
       .strides = const_cast<std::int64_t*>(holder->tensor.strides().data()),
   };

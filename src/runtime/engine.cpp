@@ -9,7 +9,7 @@ namespace stoker {
 const runtime::EngineState& Engine::state() const { return *runtime::require_state(state_, "engine"); }
 
 void Engine::save(const std::filesystem::path& path) const {
-  write_file(path, [&](const ByteSink& sink) { state().write(sink); });
+  runtime::reporting_memory([&] { write_file(path, [&](const ByteSink& sink) { state().write(sink); }); });
 }
 
 std::vector<std::byte> Engine::serialize() const {
@@ -24,7 +24,8 @@ std::vector<std::byte> Engine::serialize() const {
 
 Context Engine::create_context(const ContextOptions& options) const {
   const auto scope = state().device().enter();
-  return Context(std::make_shared<runtime::ContextState>(state_, options));
+  return runtime::reporting_memory(
+      [&] { return Context(std::make_shared<runtime::ContextState>(state_, options)); });
 }
 
 bool Engine::can_run() const { return state().can_run(); }
