@@ -126,9 +126,6 @@ Loop float_loop(Opcode opcode) {
     case Opcode::asinh: return unary<T>([](T x) { return std::asinh(x); });
     case Opcode::acosh: return unary<T>([](T x) { return std::acosh(x); });
     case Opcode::atanh: return unary<T>([](T x) { return std::atanh(x); });
-    case Opcode::floor: return unary<T>([](T x) { return std::floor(x); });
-    case Opcode::ceil: return unary<T>([](T x) { return std::ceil(x); });
-    case Opcode::round: return unary<T>([](T x) { return std::rint(x); });
     case Opcode::rem: return binary<T>([](T a, T b) { return std::fmod(a, b); });
     case Opcode::pow: return binary<T>([](T a, T b) { return std::pow(a, b); });
     default: return ordering_loop<T>(opcode);
@@ -141,6 +138,9 @@ Loop double_loop(Opcode opcode) {
   switch (opcode) {
     case Opcode::neg: return unary<T>([](T x) { return -x; });
     case Opcode::abs: return unary<T>([](T x) { return std::abs(x); });
+    case Opcode::floor: return unary<T>([](T x) { return std::floor(x); });
+    case Opcode::ceil: return unary<T>([](T x) { return std::ceil(x); });
+    case Opcode::round: return unary<T>([](T x) { return std::rint(x); });
     case Opcode::sqrt: return unary<T>([](T x) { return std::sqrt(x); });
     case Opcode::exp: return unary<T>([](T x) { return std::exp(x); });
     case Opcode::log: return unary<T>([](T x) { return std::log(x); });

@@ -57,7 +57,12 @@ class Window {
       if (outputs.begin >= outputs.end) continue;
       const Tile to = line.from(outputs.begin);
       const Tile from{x + (start + outputs.begin * sliding.stride) * stride, sliding.stride * stride};
-      combiner_.combine(to, to, from, outputs.end - outputs.begin, dims_.back());
+      const Index pixels = outputs.end - outputs.begin;
+      if (to.stride == from.stride && to.stride == dims_.back() * combiner_.element_size()) {
+        combiner_.combine(to, to, from, 1, pixels * dims_.back());
+      } else {
+        combiner_.combine(to, to, from, pixels, dims_.back());
+      }
     }
   }
 

@@ -170,8 +170,9 @@ TEST(CpuSort, PositionsAreStableAndNanIsGreatest) {
       for (Index i = 0; i < shape[axis]; ++i) line.push_back(x.at(with(start, axis, i)));
       std::vector<int> order(line.size());
       std::iota(order.begin(), order.end(), 0);
-      std::ranges::stable_sort(
-          order, {}, [&](int i) { return (std::isnan(line[i]) ? 1e9 : line[i]) * (descending ? -1 : 1); });
+      std::ranges::sort(order, {}, [&](int i) {
+        return std::pair((std::isnan(line[i]) ? 1e9 : line[i]) * (descending ? -1 : 1), i);
+      });
       for (Index i = 0; i < shape[axis]; ++i) sorted.set(with(start, axis, i), order[i]);
       const auto nan = std::ranges::find_if(line, [](double value) { return std::isnan(value); });
       best.set(start, nan == line.end() ? order[0] : static_cast<double>(nan - line.begin()));

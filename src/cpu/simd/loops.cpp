@@ -23,6 +23,9 @@ constexpr float log2e = std::numbers::log2e_v<float>;
 HWY_INLINE Vector negative(Vector x) { return hn::Neg(x); }
 HWY_INLINE Vector absolute(Vector x) { return hn::Abs(x); }
 HWY_INLINE Vector square_root(Vector x) { return hn::Sqrt(x); }
+HWY_INLINE Vector rounded_down(Vector x) { return hn::Floor(x); }
+HWY_INLINE Vector rounded_up(Vector x) { return hn::Ceil(x); }
+HWY_INLINE Vector rounded(Vector x) { return hn::Round(x); }
 HWY_INLINE Vector sum(Vector a, Vector b) { return a + b; }
 HWY_INLINE Vector difference(Vector a, Vector b) { return a - b; }
 HWY_INLINE Vector product(Vector a, Vector b) { return a * b; }
@@ -95,6 +98,37 @@ HWY_FLATTEN void binary(Tile result, const Tile* operands, Index rows, Index col
   for (Index row = 0; row < rows; ++row) {
     for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
       store(function(load(a.row<float>(row) + i, count), load(b.row<float>(row) + i, count)),
+            result.row<float>(row) + i, count);
+    });
+  }
+}
+
+constexpr hn::Rebind<std::uint8_t, Floats> bytes;
+
+template <Opcode opcode>
+HWY_FLATTEN void compare(Tile result, const Tile* operands, Index rows, Index columns) {
+  for (Index row = 0; row < rows; ++row) {
+    for_each_vector(columns, [a = operands[0].row<float>(row), b = operands[1].row<float>(row),
+                              to = result.row<std::uint8_t>(row)](Index i, Index count) HWY_ATTR {
+      const Vector x = load(a + i, count);
+      const Vector y = load(b + i, count);
+      const auto holds = opcode == Opcode::equal ? x == y : opcode == Opcode::less ? x < y : x <= y;
+      store(bytes, hn::DemoteTo(bytes, hn::IfThenElseZero(hn::RebindMask(ints, holds), hn::Set(ints, 1))),
+            to + i, count);
+    });
+  }
+}
+
+HWY_FLATTEN void select(Tile result, const Tile* operands, Index rows, Index columns) {
+  const Tile condition = operands[0];
+  const Tile a = operands[1];
+  const Tile b = operands[2];
+  for (Index row = 0; row < rows; ++row) {
+    for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
+      const auto is_false =
+          hn::PromoteTo(ints, load(bytes, condition.row<std::uint8_t>(row) + i, count)) == hn::Zero(ints);
+      store(hn::IfThenElse(hn::RebindMask(floats, is_false), load(b.row<float>(row) + i, count),
+                           load(a.row<float>(row) + i, count)),
             result.row<float>(row) + i, count);
     });
   }
@@ -184,6 +218,9 @@ Loop find_vector_loop(Opcode opcode, DataType operand, DataType result) {
     case Opcode::neg: return unary<negative>;
     case Opcode::abs: return unary<absolute>;
     case Opcode::sqrt: return unary<square_root>;
+    case Opcode::floor: return unary<rounded_down>;
+    case Opcode::ceil: return unary<rounded_up>;
+    case Opcode::round: return unary<rounded>;
     case Opcode::exp: return unary<exponential>;
     case Opcode::log: return unary<logarithm>;
     case Opcode::tanh: return unary<hyperbolic_tangent>;
@@ -197,6 +234,10 @@ Loop find_vector_loop(Opcode opcode, DataType operand, DataType result) {
     case Opcode::div: return binary<quotient>;
     case Opcode::min: return binary<least>;
     case Opcode::max: return binary<greatest>;
+    case Opcode::equal: return compare<Opcode::equal>;
+    case Opcode::less: return compare<Opcode::less>;
+    case Opcode::less_equal: return compare<Opcode::less_equal>;
+    case Opcode::select: return select;
     default: return nullptr;
   }
 }
