@@ -65,7 +65,8 @@ Bytes map_file(const fs::path& path) {
           {static_cast<const std::byte*>(start), size}};
 }
 
-void write_file(const fs::path& path, const std::function<void(const ByteSink&)>& write) {
+void write_file(const fs::path& path, const std::function<void(const ByteSink&)>& write,
+                Durability durability) {
   struct stat old{};
   const bool exists = ::stat(path.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
@@ -86,7 +87,8 @@ void write_file(const fs::path& path, const std::function<void(const ByteSink&)>
   try {
     if (exists) ::fchmod(file, old.st_mode & 0777);
     write(sink_to(file, path));
-    if (::fdatasync(file) != 0 || ::rename(partial.c_str(), target.c_str()) != 0) fail_on(path, "write");
+    if (durability == Durability::synced && ::fdatasync(file) != 0) fail_on(path, "write");
+    if (::rename(partial.c_str(), target.c_str()) != 0) fail_on(path, "write");
   } catch (...) {
     ::unlink(partial.c_str());
     throw;

@@ -1,22 +1,64 @@
 #include "codegen/schedule.h"
 
 #include <algorithm>
+#include <bitset>
+#include <functional>
 #include <map>
 
 namespace stoker::codegen {
 namespace {
 
+// Each step knows about this many of those before it. Steps that are further apart seldom run together.
+constexpr std::size_t horizon = 256;
+// A step with more to write than this fills the device by itself, and gains nothing from running beside
+// another.
+constexpr std::int64_t max_unshared_bytes = std::int64_t{4} << 20;
+
+/// Which steps must end before each step starts, directly or through others.
+class Ancestry {
+ public:
+  void add_step() { ancestors_.emplace_back(); }
+
+  /// Whether `step` is one of `others`, or ends before one of them starts.
+  bool precedes_any(std::uint32_t step, std::span<const std::uint32_t> others) const {
+    return ancestors_.size() - step > horizon || std::ranges::any_of(others, [&](std::uint32_t other) {
+             return other == step || (other > step && ancestors_[other][other - step]);
+           });
+  }
+
+  /// Makes the last step wait for `step`, and tells whether that was not so already.
+  bool order_before_last(std::uint32_t step) {
+    const std::size_t distance = ancestors_.size() - 1 - step;
+    if (distance >= horizon) return true;
+    if (distance == 0 || ancestors_.back()[distance]) return false;
+    ancestors_.back() |= ancestors_[step] << distance;
+    ancestors_.back().set(distance);
+    return true;
+  }
+
+ private:
+  /// By distance.
+  std::vector<std::bitset<horizon>> ancestors_;
+};
+
 /// Hands out groups whose buffers are all dead, by best fit.
 class Groups {
  public:
-  std::size_t join(BufferId buffer, std::int64_t bytes) {
+  /// Takes a group for which `is_free` holds, or else a new one.
+  template <class IsFree>
+  std::size_t join(BufferId buffer, std::int64_t bytes, IsFree is_free) {
+    const auto is_taken = [&](const auto& entry) { return is_free(members_[entry.second].front()); };
+    const auto middle = idle_.lower_bound(bytes);
+    auto fit = std::find_if(middle, idle_.end(), is_taken);
+    if (fit == idle_.end()) {
+      const auto smaller = std::find_if(std::make_reverse_iterator(middle), idle_.rend(), is_taken);
+      if (smaller != idle_.rend()) fit = std::prev(smaller.base());
+    }
     std::size_t group = members_.size();
-    if (idle_.empty()) {
+    if (fit == idle_.end()) {
       members_.emplace_back();
       sizes_.push_back(0);
     } else {
-      auto fit = idle_.lower_bound(bytes);
-      if (fit == idle_.end()) --fit;
       group = fit->second;
       idle_.erase(fit);
     }
@@ -49,55 +91,84 @@ std::vector<BufferId> touched(const Step& step) {
   return buffers;
 }
 
-template <class HazardsOf>
-void order(Step& step, std::uint32_t index, HazardsOf hazards_of) {
-  std::vector<std::uint32_t>& before = step.description.predecessors;
-  const auto wait_for = [&](const std::vector<std::uint32_t>& steps) {
-    before.insert(before.end(), steps.begin(), steps.end());
-  };
-  for (const BufferId buffer : touched(step)) wait_for(hazards_of(buffer).writer);
-  for (const BufferId buffer : step.writes) wait_for(hazards_of(buffer).readers);
-  std::ranges::sort(before);
-  before.erase(std::unique(before.begin(), before.end()), before.end());
+class Scheduler {
+ public:
+  explicit Scheduler(const std::unordered_map<BufferId, std::int64_t>& temporaries)
+      : temporaries_(temporaries) {}
 
-  for (const BufferId buffer : step.reads) hazards_of(buffer).readers.push_back(index);
-  for (const BufferId buffer : step.writes) hazards_of(buffer) = {{index}, {}};
-}
+  void add(Step& step, std::uint32_t index) {
+    ancestry_.add_step();
+    std::vector<std::uint32_t> before;
+    const auto wait_for = [&](const std::vector<std::uint32_t>& steps) {
+      before.insert(before.end(), steps.begin(), steps.end());
+    };
+    for (const BufferId buffer : step.reads) wait_for(hazards_of(buffer).writer);
+    place_new_buffers(step, before);
+    for (const BufferId buffer : step.writes) {
+      wait_for(hazards_of(buffer).writer);
+      wait_for(hazards_of(buffer).readers);
+    }
+    // The latest come first, so that those which they imply are left out.
+    std::ranges::sort(before, std::greater());
+    before.erase(std::unique(before.begin(), before.end()), before.end());
+    for (const std::uint32_t earlier : before) {
+      if (ancestry_.order_before_last(earlier)) step.description.predecessors.push_back(earlier);
+    }
+    for (const BufferId buffer : step.reads) hazards_of(buffer).readers.push_back(index);
+    for (const BufferId buffer : step.writes) hazards_of(buffer) = {{index}, {}};
+  }
+
+  void release(BufferId buffer) { groups_.release(group_of_.at(buffer)); }
+  const std::vector<std::vector<BufferId>>& groups() const { return groups_.members(); }
+
+ private:
+  // A group's first buffer stands for its memory.
+  Hazards& hazards_of(BufferId buffer) {
+    return hazards_[group_of_.contains(buffer) ? groups_.members()[group_of_[buffer]].front() : buffer];
+  }
+
+  // Small buffers share memory only with steps that are ordered before this one anyway, through its
+  // `sources`.
+  void place_new_buffers(const Step& step, const std::vector<std::uint32_t>& sources) {
+    const auto is_ordered = [&](std::uint32_t earlier) { return ancestry_.precedes_any(earlier, sources); };
+    for (const BufferId buffer : touched(step)) {
+      if (!temporaries_.contains(buffer) || group_of_.contains(buffer)) continue;
+      const std::int64_t bytes = temporaries_.at(buffer);
+      const std::size_t group = groups_.join(buffer, bytes, [&](BufferId memory) {
+        const Hazards& hazards = hazards_[memory];
+        return bytes > max_unshared_bytes || (std::ranges::all_of(hazards.writer, is_ordered) &&
+                                              std::ranges::all_of(hazards.readers, is_ordered));
+      });
+      group_of_[buffer] = group;
+    }
+  }
+
+  const std::unordered_map<BufferId, std::int64_t>& temporaries_;
+  Ancestry ancestry_;
+  Groups groups_;
+  std::unordered_map<BufferId, std::size_t> group_of_;
+  std::unordered_map<BufferId, Hazards> hazards_;
+};
 
 }  // namespace
 
 std::vector<std::vector<BufferId>> schedule(std::span<Step> steps,
                                             const std::unordered_map<BufferId, std::int64_t>& temporaries) {
-  std::unordered_map<BufferId, std::uint32_t> last_use;
+  std::map<BufferId, std::uint32_t> last_uses;
   for (std::uint32_t index = 0; index < steps.size(); ++index) {
     for (const BufferId buffer : touched(steps[index])) {
-      if (temporaries.contains(buffer)) last_use[buffer] = index;
+      if (temporaries.contains(buffer)) last_uses[buffer] = index;
     }
   }
+  std::vector<std::vector<BufferId>> dying(steps.size());
+  for (const auto& [buffer, index] : last_uses) dying[index].push_back(buffer);
 
-  Groups groups;
-  std::unordered_map<BufferId, std::size_t> group_of;
-  std::unordered_map<BufferId, Hazards> hazards;
-  // A group's first buffer stands for its memory.
-  const auto hazards_of = [&](BufferId buffer) -> Hazards& {
-    return hazards[group_of.contains(buffer) ? groups.members()[group_of[buffer]].front() : buffer];
-  };
+  Scheduler scheduler(temporaries);
   for (std::uint32_t index = 0; index < steps.size(); ++index) {
-    const std::vector<BufferId> buffers = touched(steps[index]);
-    for (const BufferId buffer : buffers) {
-      if (last_use.contains(buffer) && !group_of.contains(buffer)) {
-        group_of[buffer] = groups.join(buffer, temporaries.at(buffer));
-      }
-    }
-    order(steps[index], index, hazards_of);
-    for (const BufferId buffer : buffers) {
-      if (const auto use = last_use.find(buffer); use != last_use.end() && use->second == index) {
-        groups.release(group_of[buffer]);
-        last_use.erase(use);
-      }
-    }
+    scheduler.add(steps[index], index);
+    for (const BufferId buffer : dying[index]) scheduler.release(buffer);
   }
-  return groups.members();
+  return scheduler.groups();
 }
 
 }  // namespace stoker::codegen

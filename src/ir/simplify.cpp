@@ -106,9 +106,25 @@ Edge simplify_slice(const Node& node, const Slice& op) {
   return node.graph->add(joined, x->operands, {node.type, node.shape});
 }
 
+// One slice for two that lie side by side along the axis, or null.
+Edge join_slices(Edge first, Edge second, int axis) {
+  if (!first->is<Slice>() || !second->is<Slice>() || first->operands != second->operands) return {};
+  Slice next = *first->as<Slice>();
+  next.starts[axis] = next.starts[axis] + first->shape[axis] * next.steps[axis];
+  if (next != *second->as<Slice>()) return {};
+  Dims shape = first->shape;
+  shape[axis] = shape[axis] + second->shape[axis];
+  return first->graph->add(first->op, first->operands, {first->type, shape});
+}
+
 Edge simplify_concat(const Node& node, const Concat& op) {
-  Edges parts = node.operands;
-  std::erase_if(parts, [&](Edge part) { return part->shape[op.axis] == 0; });
+  Edges parts;
+  for (const Edge part : node.operands) {
+    if (part->shape[op.axis] == 0) continue;
+    const Edge joined = parts.empty() ? Edge() : join_slices(parts.back(), part, op.axis);
+    if (joined) parts.pop_back();
+    parts.push_back(joined ? joined : part);
+  }
   if (parts.size() <= 1) return parts.empty() ? node.operands[0] : parts[0];
   return parts.size() < node.operands.size() ? concat(parts, op.axis) : Edge();
 }

@@ -179,7 +179,8 @@ double estimate(const Site& site, const Heads& heads, const HopperTiling& tiling
   const double loading = tiling.keys * (heads.depth + heads.value_depth) * 2 / 80.0;
   const double step = std::max({alone + (together * tiling.groups - 1) * busy / 3,
                                 together * tiling.groups * busy, together * loading});
-  return turns / together * (steps * step + (together > 1 ? 500 : 900)) + 300;
+  // The warpgroups of one block tend to want the same unit at the same time.
+  return turns / together * (steps * step * (tiling.groups > 1 ? 1.2 : 1) + (together > 1 ? 500 : 900)) + 300;
 }
 
 void offer_hopper_forms(const Site& site, const Heads& heads, Task& task) {

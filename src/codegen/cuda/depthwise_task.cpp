@@ -84,7 +84,8 @@ double estimate(const Site& site, const Tiling& tiling) {
                               taps * (1 + tiling.lanes) + 60;
   // A multiprocessor issues for four warps at a time, and one warp alone issues every other cycle.
   const double warps_in_turn = std::ceil(items / threads / site.hardware.multiprocessors);
-  return instructions * (warps_in_turn + 1) * 0.6;
+  // The more registers a thread takes, the fewer warps hide each other's loads.
+  return instructions * (warps_in_turn + 1) * (0.4 + (taps + outputs + loads / 2) * tiling.lanes / 500);
 }
 
 }  // namespace

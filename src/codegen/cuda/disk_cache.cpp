@@ -51,10 +51,13 @@ void write_cache(std::string_view key, std::span<const std::byte> value) {
   fs::create_directories(path->parent_path(), ignored);
   const std::uint64_t hash = hash_bytes(value);
   try {
-    write_file(*path, [&](const ByteSink& sink) {
-      sink(std::as_bytes(std::span(&hash, 1)));
-      sink(value);
-    });
+    write_file(
+        *path,
+        [&](const ByteSink& sink) {
+          sink(std::as_bytes(std::span(&hash, 1)));
+          sink(value);
+        },
+        Durability::unsynced);
   } catch (const Error& error) {
     log(LogLevel::debug, "the cache could not be written: {}", error.what());
   }

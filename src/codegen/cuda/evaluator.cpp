@@ -61,10 +61,11 @@ Value Evaluator::load(Edge node, const Position& position, const Guard& guard) {
                           : is_per_channel  ? Reading::channel_weights
                                             : Reading::plain;
   // A fixed place is always safe to read.
-  const Dim offset = flatten(position, node->shape);
+  const Place place = site_.memory.place(node);
+  const Dim offset = place.offset_of(position, node->shape);
   const bool is_safe =
       offset.is_constant() && offset.value() >= 0 && offset.value() < node->elements().bounds().min;
-  return function_.load(site_.memory.place(node), reading, offset, is_safe ? Guard() : guard);
+  return function_.load(place, reading, offset, is_safe ? Guard() : guard);
 }
 
 Value Evaluator::compute(const Node& node, const Position& position, const Guard& guard) {
@@ -204,7 +205,8 @@ Evaluator::Finished Evaluator::run_epilogue(const Position& position, const Guar
 void Evaluator::define_epilogue(const Position& position) {
   const Edge result = site_.group.result;
   const Finished finished = run_epilogue(position, {});
-  function_.store(site_.memory.place(result), flatten(finished.position, result->shape), finished.value, {});
+  const Place place = site_.memory.place(result);
+  function_.store(place, place.offset_of(finished.position, result->shape), finished.value, {});
   function_.define_epilogue(register_type(site_.anchor().type), true);
 }
 

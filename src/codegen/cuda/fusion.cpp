@@ -1,6 +1,7 @@
 #include "codegen/cuda/fusion.h"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 #include <unordered_map>
 #include <utility>
@@ -31,6 +32,15 @@ bool is_view(const Node& node) {
 
 bool is_anchor(const Node& node) {
   return !is_source(node) && !is_view(node) && !node.is<Map, Pad, Concat, Gather>();
+}
+
+// A guess at whether an epilogue will compute `x`.
+bool follows_anchor(Edge x) {
+  for (std::size_t depth = 0; depth < max_epilogue_nodes && x->is<Map, Reshape, Transpose>(); ++depth) {
+    x = *std::ranges::max_element(x->operands, {},
+                                  [](Edge operand) { return operand->is<Constant>() ? -1 : operand->id; });
+  }
+  return is_anchor(*x);
 }
 
 // Whether `node` only pads the rows of a contraction, within the lanes that its last vector has anyway.
@@ -74,6 +84,9 @@ Fusion::Fusion(const Graph& graph, const Arithmetic& arithmetic)
     is_stored_[node.id] = node.is<Input, Constant, Scatter>() || uses_.is_output(&node);
     if (is_anchor(node)) anchors.emplace_back(&node);
   }
+  for (const Node& node : graph.nodes()) {
+    if (node.is<Concat>() && uses_.is_live(&node)) host_parts(&node);
+  }
   for (const Edge anchor : anchors) store_copied_operands(anchor);
   store_shared_values(graph, store_costly_values(graph));
 
@@ -85,7 +98,10 @@ Fusion::Fusion(const Graph& graph, const Arithmetic& arithmetic)
     by_result.emplace(group.result->id, group);
   }
   for (const Node& node : graph.nodes()) {
-    if (is_stored_[node.id] && !node.is<Input, Constant>()) by_result.emplace(node.id, Group{{}, {}, &node});
+    const bool is_host =
+        node.is<Concat>() && host_of(node.operands[0]) && host_of(node.operands[0])->concat == &node;
+    if (is_stored_[node.id] && !node.is<Input, Constant>() && !is_host)
+      by_result.emplace(node.id, Group{{}, {}, &node});
   }
   for (auto& [id, group] : by_result) groups_.push_back(std::move(group));
 }
@@ -96,13 +112,38 @@ DataType Fusion::stored_type(Edge node) const {
 
 bool Fusion::is_approximate(Edge node) const { return is_halved_[node->id] || is_half(node->type); }
 
+const Fusion::Host* Fusion::host_of(Edge part) const {
+  const auto found = hosts_.find(part->id);
+  return found == hosts_.end() ? nullptr : &found->second;
+}
+
+// Does so where the parts are whole vectors of a row, and all but one come from an anchor anyway.
+void Fusion::host_parts(Edge concat) {
+  const auto can_move = [&](Edge part) {
+    return !is_stored_[part->id] && !host_of(part) && stored_type(part) == stored_type(concat) &&
+           shape::is_multiple(part->shape.back(), 8) && std::ranges::count(concat->operands, part) == 1;
+  };
+  if (concat->as<Concat>()->axis != concat->rank() - 1 || !std::ranges::all_of(concat->operands, can_move) ||
+      std::ranges::count_if(concat->operands, std::not_fn(follows_anchor)) > 1) {
+    return;
+  }
+  is_stored_[concat->id] = true;
+  Dim first = 0;
+  for (const Edge part : concat->operands) {
+    is_stored_[part->id] = true;
+    hosts_.emplace(part->id, Host{concat, {first, concat->shape.back()}});
+    first = first + part->shape.back();
+  }
+}
+
 // Stores the earliest value that the operand is a view of, with dense and aligned chunks.
 void Fusion::store_copied_operand(Edge anchor, int operand) {
   const Edge x = anchor->operands[operand];
   const auto is_aligned = [&](const Dim& elements) {
     return shape::is_multiple(elements, chunk_elements(x->type)) && elements.hint() >= 0;
   };
-  std::vector<Strided> views = views_of(x);
+  std::vector<Strided> views = views_of(
+      x, [&](Edge node) { return host_of(node) ? std::optional(host_of(node)->columns) : std::nullopt; });
   const auto fits = [&](const Strided& view) {
     return stored_type(view.base) == x->type && view.strides.back() == 1 && is_aligned(view.offset) &&
            std::all_of(view.strides.begin(), view.strides.end() - 1, is_aligned);

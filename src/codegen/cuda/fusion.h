@@ -33,10 +33,18 @@ class Fusion {
   /// Whether the value is as good as a half's precision makes it.
   bool is_approximate(ir::Edge node) const;
 
+  /// A Concat whose parts are each written straight into it, so that it needs no kernel.
+  struct Host {
+    ir::Edge concat;
+    Columns columns;
+  };
+  const Host* host_of(ir::Edge part) const;
+
   /// Where an operand that the anchor copies in chunks is.
   const Strided& view(ir::Edge anchor, int operand) const { return views_.at({anchor->id, operand}); }
 
  private:
+  void host_parts(ir::Edge concat);
   void store_copied_operand(ir::Edge anchor, int operand);
   void store_copied_operands(ir::Edge anchor);
   std::vector<int> store_costly_values(const ir::Graph& graph);
@@ -47,6 +55,7 @@ class Fusion {
   std::optional<DataType> half_type_;
   std::vector<bool> is_halved_, is_stored_, is_claimed_;
   std::map<std::pair<int, int>, Strided> views_;
+  std::map<int, Host> hosts_;
   std::vector<Group> groups_;
 };
 

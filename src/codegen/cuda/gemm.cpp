@@ -41,6 +41,7 @@ Dim Gemm::tiles(int tile_rows, int tile_columns) const {
 void Gemm::describe(KernelSource& source, int tile_rows, int tile_columns, int split, int vectors_per_thread,
                     int spare_registers) const {
   source.alias("Element", memory_type(type));
+  source.alias("Lanes", uses_tensor_cores ? "TensorLanes" : "PlainLanes");
   source.constant("tile_rows", tile_rows);
   source.constant("tile_columns", tile_columns);
   source.constant("split", split);
@@ -61,7 +62,7 @@ void Gemm::describe(KernelSource& source, int tile_rows, int tile_columns, int s
 
   const ir::Edge result = site.group.result;
   const Place place = site.memory.place(result);
-  const Dim offset = flatten(finished.position, result->shape);
+  const Dim offset = place.offset_of(finished.position, result->shape);
   if (std::ranges::any_of(site.group.epilogue, [](ir::Edge x) { return x->is<ir::Pad>(); })) {
     guard.clear();
     epilogue.confine(finished.position.back(), result->shape.back(), guard);

@@ -138,25 +138,30 @@ Kernel write_gemm(const Gemm& gemm, const Tiling& tiling) {
   return source.finish({blocks, tiling.threads(), tiling.shared_bytes(gemm), tiling.split, tiling.resident});
 }
 
+// The constants are fitted to the tuner's measurements on an H100.
 double estimate(const Gemm& gemm, const Tiling& tiling) {
-  const double multiprocessors = gemm.site.hardware.multiprocessors;
-  const double blocks = gemm.tiles(tiling.rows, tiling.columns).hint() * tiling.split;
-  const double turns = std::ceil(blocks / (tiling.split > 2 ? 0.9 * multiprocessors : multiprocessors));
+  // Large clusters leave some multiprocessors out.
+  const double multiprocessors =
+      count_resident(gemm, tiling) * (tiling.split > 2 ? 0.93 : 1) / tiling.resident;
+  const double turns =
+      std::ceil(gemm.tiles(tiling.rows, tiling.columns).hint() * tiling.split / multiprocessors);
+  const double together = std::min<double>(turns, tiling.resident);
   const double steps = ceil_div(count_steps(gemm, tiling.row_bytes), tiling.split);
   // Narrow tiles are bound by reading shared memory.
   const double multiplying =
-      tiling.rows * std::max(tiling.columns, 32 + tiling.columns / 2) * tiling.row_bytes / 7000.0;
-  const double loading =
-      std::max(tiling.stage_bytes() / 85.0,
-               steps > tiling.stages ? 800.0 / tiling.stages / std::min<double>(turns, tiling.resident) : 0);
-  const double main_loop = steps * std::max(multiplying, loading);
+      tiling.rows * std::max(tiling.columns, 56 + tiling.columns / 2) * tiling.row_bytes / 8000.0;
+  const double loading = tiling.stage_bytes() / 130.0;
+  const double waiting = steps * turns > tiling.stages * together ? 430 / (tiling.stages * together) : 0;
+  const double main_loop =
+      steps * std::cbrt(std::pow(multiplying, 3) + std::pow(loading, 3) + std::pow(waiting, 3));
   const double epilogue =
-      200 + tiling.sums_per_thread() * (10.0 + 2 * gemm.site.group.epilogue.size()) / tiling.split;
-  const double exchange = tiling.split > 1 ? 400 + tiling.rows * tiling.columns / 15.0 : 0;
-  const bool overlaps = tiling.teams > 1 || (tiling.resident > 1 && turns > 1);
-  const double steady = overlaps ? std::max(main_loop, (main_loop + epilogue) / 2) : main_loop + epilogue;
-  return main_loop + epilogue + exchange + (turns - 1) * (steady + exchange) +
-         (tiling.resident == 1 ? 700 : 0);
+      tiling.sums_per_thread() * (tiling.spare_registers() < 24 ? 7.5 : 2.5) / tiling.split;
+  const double exchange = tiling.split > 1 ? 160 + tiling.rows * tiling.columns / 6.0 : 0;
+  const double later_turn =
+      tiling.teams * together > 1 ? std::max(main_loop, 0.4 * (main_loop + epilogue)) : main_loop + epilogue;
+  // Shared memory that this kernel takes is missed by the next, which starts early.
+  const double crowding = tiling.shared_bytes(gemm) / 1400.0 + (tiling.kept_steps > 0 ? 90 : 0);
+  return main_loop + epilogue + turns * exchange + (turns - 1) * later_turn + crowding;
 }
 
 // Gives the tiling as many stages as fit, and tells whether it is worth a try.

@@ -27,12 +27,15 @@ constexpr auto tilings = std::to_array<Tiling>({
     {16, 32, 16, 32},
     {32, 32, 16, 32},
     {32, 64, 16, 32},
+    {32, 64, 32, 32},
+    {32, 128, 32, 32},
     {64, 32, 16, 32},
     {64, 64, 16, 32},
     {64, 64, 32, 32},
     {128, 32, 32, 32},
     {64, 128, 32, 32},
     {128, 64, 32, 32},
+    {64, 64, 64, 32},
     {128, 64, 64, 32},
     {64, 128, 64, 32},
     {128, 128, 64, 32},
@@ -115,7 +118,8 @@ double estimate(const Gemm& gemm, const Tiling& tiling, double steps) {
   const double loading =
       std::max(turns * (tiling.rows + tiling.columns) * row_bytes / 60, 500.0 / (tiling.stages - 1));
   const double finishing = turns * tiling.rows * tiling.columns / 30;
-  return steps * (std::max(computing, loading) + 40) + finishing + (tiling.split > 1 ? 600 : 0);
+  return steps * (std::max(computing, loading) + 40) + finishing +
+         (tiling.split > 1 ? 200 + turns * tiling.rows * tiling.columns / 6 : 0);
 }
 
 }  // namespace
@@ -133,9 +137,9 @@ std::vector<Candidate> portable_gemms(const Gemm& gemm) {
   std::vector<Candidate> candidates;
   for (Tiling tiling : tilings) {
     if (!gemm.suits_width(tiling.columns) || tiling.warp_rows * tiling.warp_columns > most_sums) continue;
-    for (const int split : {1, 2, 4, 8}) {
+    for (const int split : {1, 2, 3, 4, 6, 8}) {
       const std::int64_t blocks = gemm.tiles(tiling.rows, tiling.columns).hint() * split;
-      if (split > 1 && (!can_split || split > all_steps || blocks > 3 * hardware.multiprocessors)) break;
+      if (split > 1 && (!can_split || split > all_steps || blocks > 4 * hardware.multiprocessors)) break;
       const std::int64_t steps = ceil_div(all_steps, split);
       tiling.split = split;
       tiling.stages = static_cast<int>(std::clamp<std::int64_t>(

@@ -90,19 +90,27 @@ Position result_position(const Node& node, const Position& position) {
   return result;
 }
 
+Dim stored_offset(const Position& position, const Dims& shape, const std::optional<Columns>& columns) {
+  if (!columns) return flatten(position, shape);
+  Dims wide = shape;
+  wide.back() = columns->pitch;
+  return flatten(position, wide) + columns->first;
+}
+
 Dim Strided::offset_of(const Position& position) const {
   Dim result = offset;
   for (std::size_t axis = 0; axis < position.size(); ++axis) result = result + position[axis] * strides[axis];
   return recombine(result);
 }
 
-std::vector<Strided> views_of(Edge x) {
+std::vector<Strided> views_of(Edge x, const std::function<std::optional<Columns>(Edge)>& columns_of) {
   Position own;
   for (const Dim& size : x->shape) own.push_back(index_symbol(static_cast<int>(own.size()), "i", size));
   std::vector<Strided> views;
   Position position = own;
   for (Edge node = x;; node = node->operands[0]) {
-    if (auto view = as_strided(node, flatten(position, node->shape), own)) views.push_back(std::move(*view));
+    if (auto view = as_strided(node, stored_offset(position, node->shape, columns_of(node)), own))
+      views.push_back(std::move(*view));
     if (node->is<Reshape, Transpose, Slice>()) {
       position = operand_position(*node, position);
     } else if (!node->is_map(Opcode::cast) || !is_float(node->operands[0]->type) ||

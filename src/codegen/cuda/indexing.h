@@ -2,6 +2,7 @@
 
 // Positions within tensors, as expressions. Movement costs only the arithmetic that survives simplification.
 
+#include <functional>
 #include <optional>
 
 #include "ir/graph.h"
@@ -25,7 +26,14 @@ Position operand_position(const ir::Node& node, const Position& position);
 /// Where a Reshape or Transpose puts its operand's element.
 Position result_position(const ir::Node& node, const Position& position);
 
-/// The elements of a dense tensor at offset + position * strides.
+/// How a stored tensor lies in its buffer: densely, or as some of the columns of a wider tensor.
+struct Columns {
+  Dim first, pitch;
+};
+
+Dim stored_offset(const Position& position, const Dims& shape, const std::optional<Columns>& columns);
+
+/// The elements of a stored tensor at offset + position * strides.
 struct Strided {
   ir::Edge base;
   Dim offset;
@@ -36,6 +44,6 @@ struct Strided {
 
 /// `x` as a view of each node that it is a reshape, transpose, slice or float cast of, where strides can
 /// describe that. The first is `x` itself.
-std::vector<Strided> views_of(ir::Edge x);
+std::vector<Strided> views_of(ir::Edge x, const std::function<std::optional<Columns>(ir::Edge)>& columns_of);
 
 }  // namespace stoker::codegen::cuda

@@ -19,7 +19,9 @@ bool define_apply(const Site& site, KernelSource& source, const Dims& shape, Pla
   Evaluator evaluator(site, apply);
   Guard none;
   const Dim offset = apply.lanes_along(shape::product(shape), none);
-  apply.store(place, offset, element_of(evaluator, unflatten(offset, shape)), none);
+  const Position position = unflatten(offset, shape);
+  apply.store(place, place.columns ? place.offset_of(position, shape) : offset,
+              element_of(evaluator, position), none);
   apply.define("void", "apply");
   return apply.has_scattered_loads();
 }
@@ -48,7 +50,10 @@ Task elementwise_task(const Site& site, std::string kind, const Dims& shape, Pla
       row.value() % chunk_elements(place.type) == 0) {
     PlanBuilder unused;
     KernelSource trial(unused, {});
-    if (define_apply(site, trial, shape, place, element_of, widest)) offer(static_cast<int>(row.value()), 0);
+    if (define_apply(site, trial, shape, place, element_of, widest)) {
+      const bool fills_gpu = elements.hint() / row.value() >= 256 * site.hardware.multiprocessors;
+      offer(static_cast<int>(row.value()), fills_gpu ? 0 : 1);
+    }
   }
   return task;
 }

@@ -20,6 +20,8 @@ Memory::Memory(const ir::Graph& graph, const Stretch& stretch, const Fusion& fus
 Place Memory::place(ir::Edge node) {
   if (const auto found = places_.find(node->id); found != places_.end()) return found->second;
   const DataType type = fusion_.stored_type(node);
+  if (const Fusion::Host* host = fusion_.host_of(node))
+    return {place(host->concat).buffer, type, host->columns};
   if (node->is<ir::Constant>()) return arranged(node, "plain", [&](ir::Edge x) { return ir::cast(x, type); });
   return places_[node->id] = {plan_.temporary(node->elements() * static_cast<std::int64_t>(size_of(type))),
                               type};

@@ -9,10 +9,15 @@
 
 namespace stoker::codegen::cuda {
 
-/// A dense tensor in a buffer.
+/// A tensor in a buffer.
 struct Place {
   BufferId buffer;
   DataType type;
+  std::optional<Columns> columns;
+
+  Dim offset_of(const Position& position, const Dims& shape) const {
+    return stored_offset(position, shape, columns);
+  }
 };
 
 /// Gives each stored value of a stretch a buffer when it is first asked for, so that the weights lie in the

@@ -57,7 +57,7 @@ void check(nvrtcResult result) {
 }
 
 std::vector<std::string> options_for(const Hardware& hardware) {
-  return {"--gpu-architecture=" + hardware.target_name(), "--std=c++20",
+  return {"--gpu-architecture=" + hardware.target_name(), "--std=c++20", "--no-cache",
           "--device-as-default-execution-space",
           fmt::format("-DSTOKER_STARTS_EARLY={}", hardware.is_hopper ? 1 : 0)};
 }

@@ -93,7 +93,7 @@ void TestBench::run(std::span<const Pick> picks) {
 double TestBench::time(std::span<const Pick> picks, int runs) {
   std::vector<const plan::Launch*> launches;
   for (const Pick pick : picks) launches.push_back(&launch_of(pick));
-  return runtime::LaunchGraph(launches, sources()).time(stream_.get(), runs);
+  return runtime::LaunchGraph(launches, {}, sources()).time(stream_.get(), runs);
 }
 
 std::vector<double> TestBench::sample(Pick pick, Place place) {

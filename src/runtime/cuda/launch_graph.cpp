@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "plan/access.h"
+
 namespace stoker::runtime {
 
 using gpu::check;
 using gpu::driver;
 
-LaunchGraph::LaunchGraph(std::span<const plan::Launch* const> launches, const LaunchSources& sources) {
+LaunchGraph::LaunchGraph(std::span<const plan::Launch* const> launches,
+                         std::span<const plan::Step* const> steps, const LaunchSources& sources) {
   CUgraph graph = nullptr;
   check(driver().cuGraphCreate(&graph, 0), "creating a graph");
   graph_.reset(graph);
@@ -16,14 +19,19 @@ LaunchGraph::LaunchGraph(std::span<const plan::Launch* const> launches, const La
     CUgraphNode node = nullptr;
     check(driver().cuGraphAddKernelNode(&node, graph, nullptr, 0, &bound_.parameters()),
           "adding a kernel to a graph");
-    if (!nodes_.empty()) {
-      CUgraphEdgeData edge{};
-      if (bound_.starts_early()) {
-        edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
-        edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
-      }
-      check(driver().cuGraphAddDependencies(graph, &nodes_.back(), &node, &edge, 1),
-            "ordering a graph's kernels");
+    CUgraphEdgeData edge{};
+    if (bound_.starts_early()) {
+      edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+      edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+    }
+    const auto wait_for = [&](CUgraphNode earlier) {
+      check(driver().cuGraphAddDependencies(graph, &earlier, &node, &edge, 1), "ordering a graph's kernels");
+    };
+    if (!steps.empty() && !getenv("X_CHAIN")) {
+      for (const std::uint32_t earlier : plan::items(steps[nodes_.size()]->predecessors()))
+        wait_for(nodes_[earlier]);
+    } else if (!nodes_.empty()) {
+      wait_for(nodes_.back());
     }
     nodes_.push_back(node);
   }

@@ -8,12 +8,14 @@
 
 namespace stoker::runtime {
 
-/// A chain of launches as an instantiated CUDA graph.
+/// Launches as an instantiated CUDA graph.
 class LaunchGraph {
  public:
-  LaunchGraph(std::span<const plan::Launch* const> launches, const LaunchSources& sources);
+  /// Each launch waits for the predecessors of its step. With no `steps`, it waits for the launch before it.
+  LaunchGraph(std::span<const plan::Launch* const> launches, std::span<const plan::Step* const> steps,
+              const LaunchSources& sources);
 
-  /// Changes one link for the runs that are queued from now on. It must start early if the old one did.
+  /// Changes one launch for the runs that are queued from now on. It must start early if the old one did.
   void rebind(std::size_t index, const plan::Launch& launch, const LaunchSources& sources);
   void enqueue(Stream stream) const;
   /// The median of the microseconds that it takes on the device, after a run to warm up.

@@ -74,7 +74,7 @@ StretchRunner::Instance* StretchRunner::find_instance(const LaunchSources& sourc
     }
   }
   if (found == instances_.end()) {
-    found = instances_.insert(found, {LaunchGraph(launches_, sources)});
+    found = instances_.insert(found, {LaunchGraph(launches_, steps_, sources)});
   } else {
     // If an update fails, the graph must not pass for that of either frame.
     found->symbols.assign(frame.symbols.size() + 1, 0);
@@ -138,7 +138,7 @@ std::vector<double> StretchRunner::profile(const LaunchSources& sources, Stream 
     double total = before;
     if (const plan::Launch* launch = choose_launch(*step, sources.frame)) {
       prefix.push_back(launch);
-      total = LaunchGraph(prefix, sources).time(stream, profile_runs);
+      total = LaunchGraph(prefix, {}, sources).time(stream, profile_runs);
     }
     times.push_back(total - std::exchange(before, total));
   }

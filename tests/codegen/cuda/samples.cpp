@@ -25,15 +25,18 @@ Edge relu(Edge x) { return map(Opcode::max, {x, number_like(x, 0)}); }
 Edge silu(Edge x) { return x * map(Opcode::sigmoid, {x}); }
 
 Sample linear_layer(std::int64_t rows, std::int64_t depth, std::int64_t columns) {
-  return {"linear_" + std::to_string(rows) + "x" + std::to_string(depth) + "x" + std::to_string(columns),
-          [=](Sketch& s) -> Edges {
-            return {map(Opcode::gelu, {s.linear(s.input({rows, depth}), columns)}) + s.input({rows, columns})};
-          },
-          true};
+  return {
+      "linear_" + std::to_string(rows) + "x" + std::to_string(depth) + "x" + std::to_string(columns),
+      [=](Sketch& s) -> Edges {
+        return {map(Opcode::gelu, {s.linear(s.input({rows, depth}), columns)}) + s.input({rows, columns})};
+      },
+      true};
 }
 
-Sample convolution(const std::string& name, const Dims& shape, std::int64_t outputs, const std::vector<Sliding>& axes, std::int64_t groups = 1) {
-  return {"conv_" + name, [=](Sketch& s) -> Edges { return {silu(s.conv(s.input(shape), outputs, axes, groups))}; }, true};
+Sample convolution(const std::string& name, const Dims& shape, std::int64_t outputs,
+                   const std::vector<Sliding>& axes, std::int64_t groups = 1) {
+  return {"conv_" + name,
+          [=](Sketch& s) -> Edges { return {silu(s.conv(s.input(shape), outputs, axes, groups))}; }, true};
 }
 
 struct Heads {
@@ -66,30 +69,38 @@ Edges every_opcode(Sketch& s, DataType type, double low, double high) {
     const auto opcode = static_cast<Opcode>(code);
     if (!scalar::accepts(opcode, type)) continue;
     const Edge x = opcode == Opcode::acosh ? a + 1 : a;
-    (scalar::is_comparison(opcode) ? truths : values).push_back(map(opcode, scalar::arity(opcode) == 1 ? Edges{x} : Edges{x, b}));
+    (scalar::is_comparison(opcode) ? truths : values)
+        .push_back(map(opcode, scalar::arity(opcode) == 1 ? Edges{x} : Edges{x, b}));
   }
   values.push_back(select(truths[1], a, b));
   return {concat(values, 0), concat(truths, 0)};
 }
 
 Edges transformer_layer(Sketch& s, const Dim& batch, const Dim& length) {
-  const Edge x = normalize(gather(s.weights({1, 700, 96}), s.input({batch, length, 1}, int64, 0, 700), 1), -1, 1e-5, true);
+  const Edge x = normalize(gather(s.weights({1, 700, 96}), s.input({batch, length, 1}, int64, 0, 700), 1), -1,
+                           1e-5, true);
   const Edge is_seen = s.input({batch, 1, 1, length}, boolean);
-  const Edge mask = select(is_seen, number(s.graph, fp32, 0), number(s.graph, fp32, std::numeric_limits<float>::lowest()));
-  const auto heads = [&] { return transpose(reshape(s.linear(x, 96), {batch, length, 3, 32}), {0, 2, 1, 3}); };
+  const Edge mask =
+      select(is_seen, number(s.graph, fp32, 0), number(s.graph, fp32, std::numeric_limits<float>::lowest()));
+  const auto heads = [&] {
+    return transpose(reshape(s.linear(x, 96), {batch, length, 3, 32}), {0, 2, 1, 3});
+  };
   const Edge q = heads();
   const Edge k = heads();
   const Edge mixed = matmul(softmax(matmul(q, transpose(k, {0, 1, 3, 2})) * 0.2 + mask, -1), heads());
-  const Edge y = normalize(x + s.linear(reshape(transpose(mixed, {0, 2, 1, 3}), x->shape), 96), -1, 1e-5, true);
+  const Edge y =
+      normalize(x + s.linear(reshape(transpose(mixed, {0, 2, 1, 3}), x->shape), 96), -1, 1e-5, true);
   const Edge z = y * s.weights({96}) + s.weights({96});
   return {normalize(z + s.linear(map(Opcode::gelu, {s.linear(z, 384)}), 96), -1, 1e-5, true)};
 }
 
 Edges inverted_residual(Sketch& s, const Dim& batch, const Dim& size) {
-  const Edge image = transpose(cast(s.input({batch, 3, size, size}, uint8, 0, 256), fp32) / 255, {0, 2, 3, 1});
+  const Edge image =
+      transpose(cast(s.input({batch, 3, size, size}, uint8, 0, 256), fp32) / 255, {0, 2, 3, 1});
   const Edge x = silu(s.conv(image, 24, {same(3, 2), same(3, 2)}));
   const Edge wide = silu(s.conv(silu(s.conv(x, 144, {{}, {}})), 144, {same(5), same(5)}, 144));
-  const Edge gate = map(Opcode::sigmoid, {s.conv(silu(s.conv(mean(wide, {1, 2}), 6, {{}, {}})), 144, {{}, {}})});
+  const Edge gate =
+      map(Opcode::sigmoid, {s.conv(silu(s.conv(mean(wide, {1, 2}), 6, {{}, {}})), 144, {{}, {}})});
   const Edge y = x + s.conv(wide * gate, 24, {{}, {}});
   const Edge pooled = window(Reduction::max, y, {{}, same(3), same(3), {}});
   return {transpose(s.conv(concat({y, pooled, x}, 3), 10, {same(3), same(3)}), {0, 3, 1, 2})};
@@ -125,19 +136,38 @@ std::vector<Sample> contractions() {
       attending("biased", {2, 1, 50, 96, 32, 32, false, {1, 2, 50, 96}}),
       attending("one_query", {4, 4, 1, 1000, 64}),
       attending("deep", {1, 1, 20, 20, 160}),
-      {"batched_product", [](Sketch& s) -> Edges { return {matmul(s.input({3, 1, 37, 50}), s.input({1, 2, 50, 45}))}; }, true},
-      {"weights_from_input", [](Sketch& s) -> Edges { return {relu(matmul(s.input({70, 64}), s.input({64, 40})))}; }, true},
+      {"batched_product",
+       [](Sketch& s) -> Edges { return {matmul(s.input({3, 1, 37, 50}), s.input({1, 2, 50, 45}))}; }, true},
+      {"weights_from_input",
+       [](Sketch& s) -> Edges { return {relu(matmul(s.input({70, 64}), s.input({64, 40})))}; }, true},
       {"varying_depth",
        [](Sketch& s) -> Edges {
          const Dim depth = s.varying(45);
          return {matmul(s.input({2, s.varying(9), depth}), s.input({2, depth, s.varying(35)}))};
        },
        true},
+      {"branches",
+       [](Sketch& s) -> Edges {
+         const Edge x = silu(s.conv(s.input({2, 12, 12, 16}), 64, {{}, {}}));
+         const Edge half = slice_axis(x, 3, 32, 32);
+         const Edge y = half + silu(s.conv(half, 32, {same(3), same(3)}));
+         const Edge z = silu(s.conv(y, 32, {same(3), same(3)}, 32));
+         const Edge all = concat({slice_axis(x, 3, 0, 32), half, y, z, slice_axis(y, 3, 8, 8)}, 3);
+         const Edge some = concat({s.conv(all, 24, {{}, {}}), s.conv(all, 8, {same(3), same(3)})}, 3);
+         return {
+             s.conv(some, 21, {{}, {}}),
+             concat({s.conv(y, 8, {{}, {}}), s.conv(relu(s.conv(x, 13, {{}, {}})), 8, {same(3), same(3)})},
+                    3)};
+       },
+       true},
       {"transformer", [](Sketch& s) { return transformer_layer(s, 2, 40); }, true},
-      {"transformer_in_range", [](Sketch& s) { return transformer_layer(s, s.varying(3, 8), s.varying(21, 128)); }, true},
-      {"transformer_unbounded", [](Sketch& s) { return transformer_layer(s, s.varying(2), s.varying(70)); }, true},
+      {"transformer_in_range",
+       [](Sketch& s) { return transformer_layer(s, s.varying(3, 8), s.varying(21, 128)); }, true},
+      {"transformer_unbounded", [](Sketch& s) { return transformer_layer(s, s.varying(2), s.varying(70)); },
+       true},
       {"inverted_residual", [](Sketch& s) { return inverted_residual(s, 2, 38); }, true},
-      {"inverted_residual_unbounded", [](Sketch& s) { return inverted_residual(s, s.varying(3), s.varying(29)); }, true},
+      {"inverted_residual_unbounded",
+       [](Sketch& s) { return inverted_residual(s, s.varying(3), s.varying(29)); }, true},
   };
 }
 
@@ -153,19 +183,25 @@ std::vector<Sample> others() {
       {"casts",
        [](Sketch& s) -> Edges {
          const Edge x = s.input({3, 16}, fp32, -300, 300);
-         return {cast(x, uint8), cast(x, fp16), cast(x, bf16), cast(x, boolean), cast(x * 1e8, int32), bitcast(x, uint32)};
+         return {cast(x, uint8),   cast(x, fp16),        cast(x, bf16),
+                 cast(x, boolean), cast(x * 1e8, int32), bitcast(x, uint32)};
        }},
       {"movement",
        [](Sketch& s) -> Edges {
          const Edge x = s.input({3, s.varying(10), 24});
          const Edge padded = pad(x, {1, 2, 8}, {0, -1, 8}, number_like(x, 7));
-         return {transpose(padded, {2, 0, 1}), slice_axis(x, 2, 22, 8, -3), x, broadcast(s.input({1, 5}), {4, 5}),
-                 concat({x, x * 2, slice_axis(x, 2, 3, 5)}, 2), cast(dim_values(s.graph, {int64, {3}}, x->shape), fp32)};
+         return {transpose(padded, {2, 0, 1}),
+                 slice_axis(x, 2, 22, 8, -3),
+                 x,
+                 broadcast(s.input({1, 5}), {4, 5}),
+                 concat({x, x * 2, slice_axis(x, 2, 3, 5)}, 2),
+                 cast(dim_values(s.graph, {int64, {3}}, x->shape), fp32)};
        }},
       {"gathers",
        [](Sketch& s) -> Edges {
          const Edge x = s.input({4, 9, 16}, fp16);
-         return {gather(x, s.input({1, 5, 1}, int32, -9, 9), 1), gather(x, s.input({4, 9, 7}, int64, 0, 16), 2)};
+         return {gather(x, s.input({1, 5, 1}, int32, -9, 9), 1),
+                 gather(x, s.input({4, 9, 7}, int64, 0, 16), 2)};
        }},
       {"scatters",
        [](Sketch& s) -> Edges {
@@ -178,35 +214,49 @@ std::vector<Sample> others() {
       {"reductions",
        [](Sketch& s) -> Edges {
          const Edge x = s.input({3, 50, 40, 24}, fp32, 0, 1);
-         return {mean(x, {1, 2}), reduce(max, x, {3}), reduce(sum, x, {0, 1, 2, 3}), reduce(min, x, {0, 2}),
-                 reduce(product, x + 0.5, {0}), reduce(max, s.input({7, 3}, boolean), {1}),
+         return {mean(x, {1, 2}),
+                 reduce(max, x, {3}),
+                 reduce(sum, x, {0, 1, 2, 3}),
+                 reduce(min, x, {0, 2}),
+                 reduce(product, x + 0.5, {0}),
+                 reduce(max, s.input({7, 3}, boolean), {1}),
                  reduce(sum, s.input({s.varying(70001)}, int64, 0, 1000), {0})};
        }},
       {"arg_reductions",
-       [](Sketch& s) -> Edges { return {arg_reduce(max, s.input({5, 300}), 1), arg_reduce(min, s.input({40, 6}, int8, 0, 5), 0)}; }},
+       [](Sketch& s) -> Edges {
+         return {arg_reduce(max, s.input({5, 300}), 1), arg_reduce(min, s.input({40, 6}, int8, 0, 5), 0)};
+       }},
       {"windows",
        [](Sketch& s) -> Edges {
          const Edge x = s.input({2, 13, 12, 16});
-         return {window(max, x, {{}, same(3, 2), same(3, 2), {}}), window(sum, x, {{}, {2, 2}, {5, 1, 2, 1, 0}, same(3)})};
+         return {window(max, x, {{}, same(3, 2), same(3, 2), {}}),
+                 window(sum, x, {{}, {2, 2}, {5, 1, 2, 1, 0}, same(3)})};
        }},
       {"rows",
        [](Sketch& s) -> Edges {
          const Edge x = s.input({37, 768}, fp32, -5, 9);
-         return {normalize(x, 1, 1e-5, true) * s.weights({768}), normalize(s.input({3, 5}), 1, 1e-6, false), softmax(x, 1),
-                 softmax(x, 0), softmax(s.input({2, s.varying(50257)}, fp32, -9, 9), 1)};
+         return {normalize(x, 1, 1e-5, true) * s.weights({768}), normalize(s.input({3, 5}), 1, 1e-6, false),
+                 softmax(x, 1), softmax(x, 0), softmax(s.input({2, s.varying(50257)}, fp32, -9, 9), 1)};
        }},
       {"scans",
-       [](Sketch& s) -> Edges { return {cumulate(sum, s.input({3, 1000}, int32, 0, 9), 1), cumulate(max, s.input({7, 20}), 0)}; }},
-      {"sorts", [](Sketch& s) -> Edges { return {sort(s.input({2, 3001}), 1, true), sort(s.input({37, 3}, uint8, 0, 5), 0, false)}; }},
+       [](Sketch& s) -> Edges {
+         return {cumulate(sum, s.input({3, 1000}, int32, 0, 9), 1), cumulate(max, s.input({7, 20}), 0)};
+       }},
+      {"sorts",
+       [](Sketch& s) -> Edges {
+         return {sort(s.input({2, 3001}), 1, true), sort(s.input({37, 3}, uint8, 0, 5), 0, false)};
+       }},
       {"integer_products",
        [](Sketch& s) -> Edges {
          return {matmul(s.input({20, 33}, int32, -99, 99), s.input({33, 17}, int32, -99, 99)),
-                 matmul(s.input({9, 7}, fp64), s.weights({7, 40}, 1, fp64)), matmul(s.input({5, 20}, uint8, 0, 4), s.input({20, 3}, uint8, 0, 4))};
+                 matmul(s.input({9, 7}, fp64), s.weights({7, 40}, 1, fp64)),
+                 matmul(s.input({5, 20}, uint8, 0, 4), s.input({20, 3}, uint8, 0, 4))};
        }},
       {"empty",
        [](Sketch& s) -> Edges {
          const Edge none = s.input({16, 0});
-         return {matmul(none, s.input({0, 16})) + 1, reduce(sum, none, {1}) + 1, none * 2, concat({none, s.input({16, 2})}, 1)};
+         return {matmul(none, s.input({0, 16})) + 1, reduce(sum, none, {1}) + 1, none * 2,
+                 concat({none, s.input({16, 2})}, 1)};
        }},
   };
 }
@@ -220,24 +270,28 @@ Edge Sketch::input(const Dims& shape, DataType type, double low, double high) {
 
 Edge Sketch::weights(const Dims& shape, double bound, DataType type) {
   const Tensor values = random_tensor(type, typical(shape), ++seed_, -bound, bound);
-  return constant(graph, {type, shape}, Bytes::copy_of({static_cast<const std::byte*>(values.data()), values.bytes()}));
+  return constant(graph, {type, shape},
+                  Bytes::copy_of({static_cast<const std::byte*>(values.data()), values.bytes()}));
 }
 
 Edge Sketch::conv(Edge x, std::int64_t outputs, const std::vector<Sliding>& axes, std::int64_t groups) {
   Dims shape{outputs};
   for (const Sliding& axis : axes) shape.emplace_back(axis.size);
   shape.push_back(x->shape.back() / groups);
-  const Edge product = ir::conv(x, weights(shape, std::sqrt(3.0 * outputs / shape::product(shape).value())), axes, groups);
+  const Edge product =
+      ir::conv(x, weights(shape, std::sqrt(3.0 * outputs / shape::product(shape).value())), axes, groups);
   return product + weights({outputs}, 0.3);
 }
 
 Edge Sketch::linear(Edge x, std::int64_t outputs) {
-  const Edge product = matmul(x, weights({x->shape.back(), outputs}, std::sqrt(3.0 / x->shape.back().value())));
+  const Edge product =
+      matmul(x, weights({x->shape.back(), outputs}, std::sqrt(3.0 / x->shape.back().value())));
   return product + weights({outputs}, 0.3);
 }
 
 void Sample::draw(Sketch& sketch) const {
-  for (const Edge output : outputs(sketch)) sketch.graph.add_output("output" + std::to_string(sketch.graph.outputs().size()), output);
+  for (const Edge output : outputs(sketch))
+    sketch.graph.add_output("output" + std::to_string(sketch.graph.outputs().size()), output);
 }
 
 const std::vector<Sample>& samples() {

@@ -50,12 +50,12 @@ DEVICE void add_values(TensorMath<Element> math, Output& output, Weights& weight
 
 template <class Element>
 DEVICE int output_column(TensorMath<Element>, int index) {
-  return index / 2 * 8 + lane_index() % 4 * 2 + index % 2;
+  return index / 2 * 8 + TensorLanes::q() * 2 + index % 2;
 }
 
 template <class Element>
 DEVICE int output_column(PlainMath<Element>, int index) {
-  return index / 4 * 16 + lane_index() % 4 * 4 + index % 4;
+  return index / 4 * 16 + PlainLanes::q() * 4 + index % 4;
 }
 
 template <class Element, class Output, class Weights, class Value>
@@ -64,7 +64,8 @@ DEVICE void add_values(PlainMath<Element> math, Output& output, Weights& weights
   for (int holder = 0; holder < 4; ++holder) {
     UNROLLED(index, Weights::columns / 4) {
       float weight[Weights::rows];
-      UNROLLED(row, Weights::rows) weight[row] = __shfl_sync(~0u, weights.at(row, index), holder, 4);
+      UNROLLED(row, Weights::rows)
+      weight[row] = __shfl_sync(~0u, weights.at(row, index), PlainLanes::lane(PlainLanes::r(), holder));
       const auto* values = reinterpret_cast<const Element*>(value(index / 2 * 8 + holder * 2 + index % 2));
       UNROLLED(group, Output::columns / 16) {
         const auto four = load<4>(values + output_column(math, 4 * group));
@@ -101,7 +102,7 @@ struct PartialResults {
 template <class P>
 DEVICE void run(const P& p) {
   using Element = typename P::Element;
-  using Scores = Fragments<float, P::warp_queries / 16, P::warp_keys>;
+  using Scores = Fragments<typename P::Math::Lanes, float, P::warp_queries / 16, P::warp_keys>;
   constexpr int queries = P::warp_queries * P::query_warps;
   constexpr int keys = P::warp_keys * P::key_warps;
   union Shared {
@@ -135,11 +136,11 @@ DEVICE void run(const P& p) {
       [&](int i) { return Origin{p.q_row(head, first_query + i), first_query + i < p.queries()}; });
   copy_keys(0, 0);
 
-  Fragments<float, Scores::row_tiles, ceil_div(P::value_depth, 16) * 16> output{};
+  Fragments<typename P::Math::Lanes, float, Scores::row_tiles, ceil_div(P::value_depth, 16) * 16> output{};
   RunningSoftmax<Scores::rows, P::has_bias> softmax(P::scale);
-  const auto query_of = [&](int row) { return first_query + own_query + fragment_row(row); };
+  const auto query_of = [&](int row) { return first_query + own_query + Scores::row_at(row); };
   for (Index first = 0, stage = 0; first < key_count; first += keys, stage ^= P::stages - 1) {
-    const auto vector_of = [&](int vector) { return (first + own_key) / 8 + fragment_vector(vector); };
+    const auto vector_of = [&](int vector) { return (first + own_key) / 8 + Scores::vector_at(vector); };
     Vec<float, 8> bias[Scores::rows][Scores::vectors];
     if constexpr (P::has_bias) {
       UNROLLED(row, Scores::rows) UNROLLED(vector, Scores::vectors) {
@@ -169,9 +170,9 @@ DEVICE void run(const P& p) {
   await_copies<0>();
   UNROLLED(row, Scores::rows) {
     const int part = warp % P::key_warps;
-    const int query = own_query + fragment_row(row);
-    const float total = combine_lanes<Sum, 4>(softmax.total[row]);
-    if (lane_index() % 4 == 0)
+    const int query = own_query + Scores::row_at(row);
+    const float total = Scores::template across_row<Sum>(softmax.total[row]);
+    if (Scores::Lanes::q() == 0)
       shared.partial.peak[part][query] = softmax.peak[row], shared.partial.total[part][query] = total;
     UNROLLED(pair, output.columns / 8) {
       store(&shared.partial.output[part][query][output_column(typename P::Math(), 2 * pair)],

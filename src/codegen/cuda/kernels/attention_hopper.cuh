@@ -85,10 +85,10 @@ DEVICE void run(const P& p) {
   }
   __syncwarp();
 
-  Fragments<float, 1, P::block_keys> scores;
-  Fragments<float, 1, Values::count * Values::width> output{};
+  Fragments<TensorLanes, float, 1, P::block_keys> scores;
+  Fragments<TensorLanes, float, 1, Values::count * Values::width> output{};
   RunningSoftmax<2, P::has_bias> softmax(P::scale);
-  const auto query_of = [&](int row) { return block.first_query + 16 * warp + fragment_row(row); };
+  const auto query_of = [&](int row) { return block.first_query + 16 * warp + scores.row_at(row); };
   const auto last_query_of = [&](int row) { return min(query_of(row), p.queries() - 1); };
 
 #pragma unroll 1
@@ -123,7 +123,7 @@ DEVICE void run(const P& p) {
     if constexpr (P::has_bias) {
       UNROLLED(row, 2)
       UNROLLED(i, P::block_keys / 4)
-          scores.at(row, i) = fmaf(scores.at(row, i), P::scale, bias[row][i / 2][i % 2]);
+      scores.at(row, i) = fmaf(scores.at(row, i), P::scale, bias[row][i / 2][i % 2]);
     }
     block.mask(scores, (step + 1) * P::block_keys, query_of,
                [&](int i) { return 2 * pair_of(i / 2) + i % 2; });
@@ -142,12 +142,12 @@ DEVICE void run(const P& p) {
   }
 
   UNROLLED(row, 2) {
-    const float scale = reciprocal_or_zero(combine_lanes<Sum, 4>(softmax.total[row]));
+    const float scale = reciprocal_or_zero(output.template across_row<Sum>(softmax.total[row]));
     UNROLLED(group, ceil_div(P::value_depth, 32)) {
       Vec<float, 8> result = gather_vector(output.vector(row, group));
       UNROLLED(lane, 8) result[lane] *= scale;
-      const int vector = min(fragment_vector(group), P::value_depth / 8 - 1);
-      const bool is_wanted = query_of(row) < p.queries() && vector == fragment_vector(group);
+      const int vector = min(output.vector_at(group), P::value_depth / 8 - 1);
+      const bool is_wanted = query_of(row) < p.queries() && vector == output.vector_at(group);
       p.finish(block.head, last_query_of(row), vector, p.fetch(block.head, last_query_of(row), vector),
                result, is_wanted);
     }

@@ -1,13 +1,13 @@
 // How a warp holds its part of a matrix product, and the ways to compute that part from shared memory.
 //
-// Every form uses the layout of the tensor cores' accumulators. In each tile of 16 rows by 8 columns, lane
-// 4 * r + q holds columns 2q and 2q + 1 of rows r and r + 8. The columns of the right-hand matrix are stored
-// interleaved, so that a lane's pairs from four tiles are eight neighbouring columns of the result: one
-// vector.
+// Every form uses the layout of the tensor cores' accumulators. In each tile of 16 rows by 8 columns, the
+// lane with coordinates r and q holds columns 2q and 2q + 1 of rows r and r + 8. The columns of the
+// right-hand matrix are stored interleaved, so that a lane's pairs from four tiles are eight neighbouring
+// columns of the result: one vector.
 
 #pragma once
 
-#include "scalar.cuh"
+#include "combine.cuh"
 #include "sync.cuh"
 
 /// The column that is stored at this position.
@@ -15,8 +15,24 @@ DEVICE constexpr int interleaved(int position) {
   return position / 32 * 32 + position % 8 / 2 * 8 + position % 32 / 8 * 2 + position % 2;
 }
 
-template <class T, int row_tiles_, int columns_>
+/// Which lane has each r and q, for the tensor cores.
+struct TensorLanes {
+  DEVICE static int r() { return lane_index() / 4; }
+  DEVICE static int q() { return lane_index() % 4; }
+  DEVICE static int lane(int r, int q) { return 4 * r + q; }
+};
+
+/// Shared memory serves a load of 16 bytes in half the time if lanes that are 1 or 2 apart read the same
+/// address. So here neighbours share their r, and lanes that are 2 apart share their q.
+struct PlainLanes {
+  DEVICE static int r() { return lane_index() / 8 * 2 + lane_index() / 2 % 2; }
+  DEVICE static int q() { return lane_index() / 4 % 2 * 2 + lane_index() % 2; }
+  DEVICE static int lane(int r, int q) { return r / 2 * 8 + q / 2 * 4 + r % 2 * 2 + q % 2; }
+};
+
+template <class Lanes_, class T, int row_tiles_, int columns_>
 struct Fragments {
+  using Lanes = Lanes_;
   static constexpr int row_tiles = row_tiles_, columns = columns_;
   /// How many rows a lane holds, and how many vectors in each.
   static constexpr int rows = 2 * row_tiles, vectors = columns / 32;
@@ -31,17 +47,26 @@ struct Fragments {
     UNROLLED(lane, 8) result[lane] = at(row, 8 * vector + lane);
     return result;
   }
-};
 
-/// Where a lane's rows and vectors are within its warp's part, whose tiles are `step` rows apart.
-DEVICE int fragment_row(int row, int step = 16) { return row / 2 * step + row % 2 * 8 + lane_index() / 4; }
-DEVICE int fragment_vector(int vector) { return 4 * vector + lane_index() % 4; }
+  /// Where a lane's rows and vectors are within its warp's part, whose tiles are `step` rows apart.
+  DEVICE static int row_at(int row, int step = 16) { return row / 2 * step + row % 2 * 8 + Lanes::r(); }
+  DEVICE static int vector_at(int vector) { return 4 * vector + Lanes::q(); }
+
+  /// Combines the values of the four lanes that share a row.
+  template <class Op>
+  DEVICE static float across_row(float value) {
+    UNROLLED(bit, 2) value = Op::apply(value, __shfl_xor_sync(~0u, value, Lanes::lane(0, 1 << bit)));
+    return value;
+  }
+};
 
 // ---- Products. `a(row, chunk)` and `b(column, chunk)` point at 16 bytes of shared memory along the depth.
 
 /// Plain multiply-adds, for any type.
 template <class Element>
 struct PlainMath {
+  using Lanes = PlainLanes;
+
   template <int chunks, class Sums, class A, class B>
   DEVICE static void multiply(Sums& sums, A a, B b) {
     constexpr int depth = 16 / sizeof(Element);
@@ -49,11 +74,13 @@ struct PlainMath {
 #pragma unroll 2
     for (int chunk = 0; chunk < chunks; ++chunk) {
       Packed<Element, depth> left[Sums::rows];
-      UNROLLED(row, Sums::rows) left[row] = read(a(fragment_row(row), chunk));
-      UNROLLED(index, Sums::columns / 4) {
-        const auto right = read(b(index / 2 * 8 + lane_index() % 4 * 2 + index % 2, chunk));
-        UNROLLED(k, depth) UNROLLED(row, Sums::rows) {
-          sums.at(row, index) = op::add(sums.at(row, index), op::mul(left[row][k], right[k]));
+      UNROLLED(row, Sums::rows) left[row] = read(a(Sums::row_at(row), chunk));
+      UNROLLED(pair, Sums::columns / 8) {
+        Packed<Element, depth> right[2];
+        UNROLLED(i, 2) right[i] = read(b(8 * pair + 2 * Lanes::q() + i, chunk));
+        UNROLLED(k, depth) UNROLLED(i, 2) UNROLLED(row, Sums::rows) {
+          auto& sum = sums.at(row, 2 * pair + i);
+          sum = op::add(sum, op::mul(left[row][k], right[i][k]));
         }
       }
     }
@@ -80,6 +107,8 @@ DEVICE Vec<uint32, 4> load_matrices(const char* row) {
 /// Tensor cores through mma.sync, for halves, and for floats rounded to TF32.
 template <class Element>
 struct TensorMath {
+  using Lanes = TensorLanes;
+
   DEVICE static void multiply_tile(float* d, const Vec<uint32, 4>& a, uint32 b0, uint32 b1) {
 #define MMA(shape, type)                                                \
   asm("mma.sync.aligned." shape ".row.col.f32." type "." type           \

@@ -10,12 +10,13 @@ template <class P>
 struct WarpGrid {
   static constexpr int warps = P::threads / 32;
   static constexpr int across = P::tile_columns / P::warp_columns;
-  using Sums = Fragments<InRegister<typename P::Element>, P::warp_rows / 16, P::warp_columns>;
+  using Sums =
+      Fragments<typename P::Lanes, InRegister<typename P::Element>, P::warp_rows / 16, P::warp_columns>;
 
   DEVICE static int first_row(int warp) { return warp / across * P::warp_rows; }
   DEVICE static int first_column(int warp) { return warp % across * P::warp_columns; }
-  DEVICE static int row(int warp, int row) { return first_row(warp) + fragment_row(row); }
-  DEVICE static int vector(int warp, int vector) { return first_column(warp) / 8 + fragment_vector(vector); }
+  DEVICE static int row(int warp, int row) { return first_row(warp) + Sums::row_at(row); }
+  DEVICE static int vector(int warp, int vector) { return first_column(warp) / 8 + Sums::vector_at(vector); }
 };
 
 /// Rows of eight chunks, swizzled so that one chunk of eight neighbouring rows covers all the banks.

@@ -14,12 +14,12 @@ template <class P>
 struct TeamLayout {
   static constexpr int warps = 4 * P::groups;
   static constexpr int group_rows = P::tile_rows / P::groups;
-  using Sums = Fragments<float, group_rows / 64, P::tile_columns>;
+  using Sums = Fragments<TensorLanes, float, group_rows / 64, P::tile_columns>;
 
   DEVICE static int row(int warp, int row) {
-    return warp / 4 * group_rows + warp % 4 * 16 + fragment_row(row, 64);
+    return warp / 4 * group_rows + warp % 4 * 16 + Sums::row_at(row, 64);
   }
-  DEVICE static int vector(int, int vector) { return fragment_vector(vector); }
+  DEVICE static int vector(int, int vector) { return Sums::vector_at(vector); }
 };
 
 template <class P>

@@ -44,12 +44,12 @@ template <class P, class T>
 DEVICE void store_ragged(T* base, Index offset, Index room, const Vec<InRegister<T>, 8>& values) {
   T* staged = reinterpret_cast<T*>(shared_memory() + P::shared_bytes) - (threadIdx.x / 32 + 1) * 32 * 8;
   __syncwarp();
-  store(staged + 8 * lane_index(), values);
+  store(staged + 32 * P::Lanes::r() + 8 * P::Lanes::q(), values);
   __syncwarp();
   UNROLLED(row, 8) {
-    const Index start = __shfl_sync(~0u, offset, 4 * row);
+    const Index start = __shfl_sync(~0u, offset, P::Lanes::lane(row, 0));
     const T element = staged[32 * row + lane_index()];
-    if (lane_index() < __shfl_sync(~0u, room, 4 * row)) base[start + lane_index()] = element;
+    if (lane_index() < __shfl_sync(~0u, room, P::Lanes::lane(row, 0))) base[start + lane_index()] = element;
   }
 }
 

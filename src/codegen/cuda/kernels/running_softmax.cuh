@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include "combine.cuh"
 #include "fragments.cuh"
 
 /// The queries of one block, and the keys that they may see.
@@ -50,7 +49,7 @@ struct RunningSoftmax {
     UNROLLED(row, rows) {
       float highest = peak[row];
       UNROLLED(i, Scores::columns / 4) highest = fmaxf(highest, scores.at(row, i));
-      highest = combine_lanes<Max, 4>(highest);
+      highest = Scores::template across_row<Max>(highest);
       const float base = highest == -infinity() ? 0 : highest;
       const float decay = fast::exp2((peak[row] - base) * rate);
       peak[row] = highest;
