@@ -49,6 +49,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--exporter", choices=EXPORTERS, default=Settings.exporter)
     add("--no-tune", dest="tune", action="store_false", help="use the default kernels")
     add("--driver-only", action="store_true")
+    add("--portable-kernels", action="store_true", help="on Hopper, use the kernels that other GPUs get")
+    add("--optimum", type=positive, metavar="N", help="a range's optimum batch, if not the one that is timed")
     add("--threads", type=positive, default=Settings.threads, help="on the CPU, for each engine")
     add("--seconds", type=float, default=Settings.seconds, help="how long to time each engine")
     add("--no-peers", dest="peers", action="store_false", help="time Stoker alone")

@@ -22,8 +22,10 @@ class Settings:
     cache: Path = Path("build/models")
     exporter: str = EXPORTERS[0]
     shapes: str = "static"
+    optimum: int | None = None
     tune: bool = True
     driver_only: bool = False
+    portable_kernels: bool = False
     threads: int = CORES
     seconds: float = 0.5
     peers: bool = True

@@ -112,7 +112,8 @@ class Trial:
         size = self.case.size
         sizes = [size] * 3
         if self.settings.shapes == "range":
-            sizes = [Size(1, 1), size, Size(max(32, size.batch), max(LONGEST_TEXT, size.length))]
+            optimum = Size(self.settings.optimum or size.batch, size.length)
+            sizes = [Size(1, 1), optimum, Size(max(32, size.batch), max(LONGEST_TEXT, size.length))]
         return {
             name: [(s.batch, s.length) if self.model.is_text else (s.batch, *x.shape[1:]) for s in sizes]
             for name, x in self.inputs.items()
@@ -130,6 +131,7 @@ class Trial:
             tune=self.settings.tune,
             threads=self.settings.threads,
             driver_only=self.settings.driver_only,
+            portable_kernels=self.settings.portable_kernels,
         )
         self.result.build_seconds = time.perf_counter() - start
         self.result.steps = len(engine.steps)
