@@ -40,6 +40,23 @@ const Dim& simpler(const Dim& a, const Dim& b) {
   return cost(b) < cost(a) ? b : a;
 }
 
+// 0 with 1 gives 0.
+Dim broadcast_unrelated(const Dim& a, const Dim& b) {
+  return shape::max(a, b) * shape::min(shape::min(a, b), 1);
+}
+
+// Whether broadcasting `part` against `whole` is sure to give `whole`. Without this, a mask that meets every
+// layer would double the length of a formula each time.
+bool absorbs(const Dim& whole, const Dim& part, int depth = 4) {
+  if (whole == part || shape::min(whole, 1) == part) return true;
+  if (depth == 0 || whole.terms().size() != 1) return false;
+  return std::ranges::any_of(whole.terms().front().factors, [&](const auto& atom) {
+    return atom->operation == shape::Operation::max &&
+           whole == broadcast_unrelated(atom->left, atom->right) &&
+           (absorbs(atom->left, part, depth - 1) || absorbs(atom->right, part, depth - 1));
+  });
+}
+
 Dim broadcast_dim(const Dim& a, const Dim& b) {
   if (a == b || b == 1) return a;
   if (a == 1) return b;
@@ -47,8 +64,8 @@ Dim broadcast_dim(const Dim& a, const Dim& b) {
   const Dim b_is_one = shape::equal(b, 1);
   if (a_is_one == b_is_one) return simpler(a, b);
   if (a_is_one == 0 || b_is_one == 0) return a_is_one == 0 ? a : b;
-  // 0 with 1 gives 0.
-  return shape::max(a, b) * shape::min(shape::min(a, b), 1);
+  if (absorbs(a, b)) return a;
+  return absorbs(b, a) ? b : broadcast_unrelated(a, b);
 }
 
 // `x` with every dimension either that of `shape` or a literal 1.
