@@ -137,8 +137,11 @@ Edge slice_range(Edge x, int axis, const Dim& start, const Dim& end, std::int64_
   step = std::clamp(step, -longest_step, longest_step);
   if (step > 0) {
     const Dim first = resolve_bound(start, length, 0, length);
-    const Dim count = ceil_div(resolve_bound(end, length, 0, length) - first, step);
-    return slice_axis(x, axis, first, max(count, 0), step);
+    const Dim last = resolve_bound(end, length, 0, length);
+    // The last few elements are counted in the form that broadcasting can see through.
+    const bool is_tail = start.bounds().max < 0 && last == length;
+    return slice_axis(x, axis, first, max(ceil_div(is_tail ? min(length, -start) : last - first, step), 0),
+                      step);
   }
   const Dim first = resolve_bound(start, length, 0, length - 1);
   const Dim count = ceil_div(first - resolve_bound(end, length, -1, length - 1), -step);

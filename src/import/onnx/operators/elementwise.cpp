@@ -45,6 +45,23 @@ Edge variadic(Call& in) {
                          [](Edge a, Edge b) { return ir::map(Code, {a, b}); });
 }
 
+// PyTorch writes a strided layer's size as (size - 1) / stride + 1. Div truncates, so this is the layer's own
+// formula only where the dividend is not negative, and a size without a range may be 0.
+Edge divide(Call& in) {
+  const Edge a = in.input(0);
+  const Edge b = second_operand(in);
+  if (a->is<ir::DimValue>() && a->type == DataType::int64 && a->elements() == 1 && b->elements() == 1 &&
+      b->rank() <= a->rank()) {
+    const Dim dividend = known_dims(a)->front();
+    const Dim divisor = known_dims(b).value_or(Dims{0}).front();
+    const bool is_open_size = dividend.bounds().max == shape::infinity && dividend.hint() >= 0;
+    if (is_open_size && divisor.bounds().min > 0 && in.assume(less_equal(0, dividend))) {
+      return dim_values(in.graph(), {a->type, a->shape}, {dividend / divisor});
+    }
+  }
+  return a / b;
+}
+
 Edge mean(Call& in) { return variadic<Opcode::add>(in) / static_cast<double>(in.values().size()); }
 
 Edge reciprocal(Call& in) { return 1.0 / in.input(0); }
@@ -158,7 +175,9 @@ constexpr auto table = std::to_array<Operator>({
     {"Clip", 1, clip},
     {"Cos", 7, unary<Opcode::cos>},
     {"Cosh", 9, unary<Opcode::cosh>},
-    {"Div", 1, binary<Opcode::div>, "An integer divided by 0 gives 0."},
+    {"Div", 1, divide,
+     "An integer divided by 0 gives 0. A dividend made of sizes without a range is assumed not to be "
+     "negative."},
     {"Elu", 1, elu},
     {"Equal", 1, binary<Opcode::equal>, "No strings."},
     {"Erf", 9, erf},
