@@ -119,9 +119,7 @@ class TapLocator {
   std::vector<Within> reached_;
 };
 
-}  // namespace
-
-Kernel make_conv(const Contraction& contraction, const std::vector<Sliding>& sliding, Index groups) {
+Kernel choose_conv(const Contraction& contraction, const std::vector<Sliding>& sliding, Index groups) {
   if (std::optional<Kernel> kernel = make_depthwise(contraction, sliding, groups)) return *kernel;
   // Without a matrix unit bf16 only halves the time, and Winograd's larger squares do better than that.
   const Index side = choose_winograd_side(contraction, sliding, groups);
@@ -144,6 +142,29 @@ Kernel make_conv(const Contraction& contraction, const std::vector<Sliding>& sli
        .step = size,
        .weights = {weights.type, {depth, weights.dims[0]}, {weights.element_size(), weights.strides[0]}},
        .groups = groups});
+}
+
+// The pixels of x that whole lines of an image convolution read. The lines may span several images.
+Rows pixels_read(const Indices& result, const Indices& x, const Sliding& down, Rows rows) {
+  const auto line_start = [&](Index line, Index offset) {
+    const Index y = line % result[1] * down.stride - down.before + offset;
+    return (line / result[1] * x[1] + std::clamp<Index>(y, 0, x[1])) * x[2];
+  };
+  return {line_start(rows.begin / result[2], 0),
+          line_start(rows.end / result[2] - 1, (down.size - 1) * down.dilation + 1)};
+}
+
+}  // namespace
+
+Kernel make_conv(const Contraction& contraction, const std::vector<Sliding>& sliding, Index groups) {
+  Kernel kernel = choose_conv(contraction, sliding, groups);
+  if (sliding.size() != 2) kernel.banded.reset();
+  if (kernel.banded) {
+    kernel.banded->reads =
+        std::bind_front(pixels_read, contraction.result.dims, contraction.x.dims, sliding[0]);
+    kernel.banded->line_rows = contraction.result.dims[2];
+  }
+  return kernel;
 }
 
 }  // namespace stoker::kernels

@@ -1,5 +1,7 @@
 #include "cpu/depthwise.h"
 
+#include <memory>
+
 #include "cpu/epilogue.h"
 #include "cpu/memory.h"
 #include "cpu/packed_weights.h"
@@ -37,29 +39,35 @@ class Depthwise {
   Index shared_bytes() const { return constant_weights_ == nullptr ? panels_.bytes() : 0; }
   Index thread_bytes() const { return taps_ * Index{sizeof(Strip)}; }
 
-  void operator()(const Call& call) const {
+  void run(const Call& call) const {
     if (constant_weights_ == nullptr) pack(call.shared_memory, call.operands[1]);
     const Index lines = product(std::span(dims_).first(last_));
-    parallel_for(
-        call.threads, lines, product(dims_) * (1 + taps_ / 4), [&](Index begin, Index end, int thread) {
-          auto* strips = as<Strip>(call.memory_of(thread));
-          DepthwiseLine line{
-              .x = call.operands[0],
-              .step = step_,
-              .weights = as<float>(constant_weights_ != nullptr ? constant_weights_ : call.shared_memory),
-              .taps = taps_,
-              .group_size = group_size_,
-              .output = epilogue_.output(call)};
-          for (Index position = begin; position < end; ++position) {
-            line.strips = {strips, add_strips(strips, last_ - 1, position, 0, 0, sliding_.back().size)};
-            line.region = {position * dims_[last_], dims_[last_], 0, dims_.back()};
-            routine_(line);
-            epilogue_.run(call, line.region);
-          }
-        });
+    parallel_for(call.threads, lines, product(dims_) * (1 + taps_ / 4),
+                 [&](Index begin, Index end, int thread) { run_lines(call, begin, end, thread); });
+  }
+
+  void run_rows(const Call& call, Rows rows) const {
+    run_lines(call, rows.begin / dims_[last_], rows.end / dims_[last_], 0);
   }
 
  private:
+  void run_lines(const Call& call, Index begin, Index end, int thread) const {
+    auto* strips = as<Strip>(call.memory_of(thread));
+    DepthwiseLine line{
+        .x = call.operands[0],
+        .step = step_,
+        .weights = as<float>(constant_weights_ != nullptr ? constant_weights_ : call.shared_memory),
+        .taps = taps_,
+        .group_size = group_size_,
+        .output = epilogue_.output(call)};
+    for (Index position = begin; position < end; ++position) {
+      line.strips = {strips, add_strips(strips, last_ - 1, position, 0, 0, sliding_.back().size)};
+      line.region = {position * dims_[last_], dims_[last_], 0, dims_.back()};
+      routine_(line);
+      epilogue_.run(call, line.region);
+    }
+  }
+
   // The taps along the last axis are one strip if a routine takes them together, and otherwise one each.
   void choose_strips() {
     const Sliding& along = sliding_.back();
@@ -130,8 +138,12 @@ std::optional<Kernel> make_depthwise(const Contraction& contraction, const std::
       (group_size > 1 && (group_size >= lanes || lanes % group_size != 0))) {
     return std::nullopt;
   }
-  const Depthwise depthwise(contraction, sliding);
-  return Kernel{depthwise, depthwise.shared_bytes(), depthwise.thread_bytes()};
+  const auto depthwise = std::make_shared<const Depthwise>(contraction, sliding);
+  Kernel kernel{std::bind_front(&Depthwise::run, depthwise), depthwise->shared_bytes(),
+                depthwise->thread_bytes()};
+  if (contraction.packed != nullptr)
+    kernel.banded = banded_by_rows(contraction.result, std::bind_front(&Depthwise::run_rows, depthwise));
+  return kernel;
 }
 
 }  // namespace stoker::kernels

@@ -1,6 +1,7 @@
 #include "cpu/gemm.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
 #include "base/integer.h"
@@ -69,11 +70,20 @@ class BlockedProduct {
     return blocking_.most_rows() * (gemm_.segments * Index{sizeof(std::byte*)} + gemm_.row_bytes);
   }
 
-  void operator()(const Call& call) const {
+  void run(const Call& call) const {
     if (constant_weights_ == nullptr) pack(call.shared_memory, call.operands[1], call.threads);
     blocking_.for_each(call, work_, [&](const Blocking::Block& block, std::byte* memory) {
       run_block(call, block, memory);
     });
+  }
+
+  bool can_run_rows() const { return constant_weights_ != nullptr && packed_batches_.elements() == 1; }
+
+  void run_rows(const Call& call, Rows rows) const {
+    for (Index row = rows.begin; row < rows.end; row += blocking_.most_rows()) {
+      run_block(call, {0, row, std::min(blocking_.most_rows(), rows.end - row), 0, panels_.size()},
+                call.memory_of(0));
+    }
   }
 
  private:
@@ -168,9 +178,11 @@ class BlockedProduct {
 }  // namespace
 
 Kernel make_gemm(const Contraction& contraction, const Gemm& gemm) {
-  BlockedProduct product(contraction, gemm);
-  Kernel kernel{.shared_bytes = product.shared_bytes(), .thread_bytes = product.thread_bytes()};
-  kernel.run = std::move(product);
+  const auto product = std::make_shared<const BlockedProduct>(contraction, gemm);
+  Kernel kernel{std::bind_front(&BlockedProduct::run, product), product->shared_bytes(),
+                product->thread_bytes()};
+  if (product->can_run_rows())
+    kernel.banded = banded_by_rows(contraction.result, std::bind_front(&BlockedProduct::run_rows, product));
   return kernel;
 }
 

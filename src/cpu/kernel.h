@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <span>
 
 #include "cpu/layout.h"
@@ -31,12 +32,30 @@ struct Call {
   }
 };
 
+/// How a kernel gives some rows of its result alone, where a row is a position on all the axes but the last.
+struct Banded {
+  /// Runs on the calling thread, in the call's first thread memory.
+  std::function<void(const Call&, Rows)> run;
+  /// The rows of the first operand that it reads. Later rows never read earlier ones.
+  std::function<Rows(Rows)> reads = std::identity();
+  Index rows, row_bytes;
+  /// Bands start and end at multiples of this.
+  Index line_rows = 1;
+};
+
 /// An operation with all that follows from its layouts worked out. It is never made for an empty result.
 struct Kernel {
   std::function<void(const Call&)> run;
   Index shared_bytes = 0;
   Index thread_bytes = 0;
+  std::optional<Banded> banded;
 };
+
+inline Banded banded_by_rows(const Layout& result, std::function<void(const Call&, Rows)> run) {
+  return {.run = std::move(run),
+          .rows = result.elements() / result.dims.back(),
+          .row_bytes = result.dims.back() * result.element_size()};
+}
 
 /// Work that takes about a microsecond, in elements that are read, combined and written.
 inline constexpr Index least_parallel_work = 16384;

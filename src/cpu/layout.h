@@ -56,4 +56,8 @@ struct Region {
   Index row, rows, column, columns;
 };
 
+struct Rows {
+  Index begin, end;
+};
+
 }  // namespace stoker::kernels

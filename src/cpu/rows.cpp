@@ -25,18 +25,21 @@ Kernel make_normalize(const Layout& result, const Layout& x, float epsilon, bool
   const Index block_rows = std::max<Index>(cached_elements / columns, 1);
   const Index result_stride = result.row_stride().value_or(0);
   const Index x_stride = x.row_stride().value_or(0);
-  return {[=, normalize = row_routines().normalize,
-           epilogue = Epilogue(result, epilogue, false)](const Call& call) {
+  const auto run_rows = [=, normalize = row_routines().normalize,
+                         epilogue = Epilogue(result, epilogue, false)](const Call& call, Rows band) {
     const Tile to{call.result, result_stride};
     const Tile from{call.operands[0], x_stride};
-    parallel_for(call.threads, rows, 4 * rows * columns, [&](Index begin, Index end, int) {
-      for (Index row = begin; row < end; row += block_rows) {
-        const Index count = std::min(block_rows, end - row);
-        normalize(to.from(row), from.from(row), count, columns, epsilon, center);
-        epilogue.run(call, {row, count, 0, columns});
-      }
-    });
-  }};
+    for (Index row = band.begin; row < band.end; row += block_rows) {
+      const Index count = std::min(block_rows, band.end - row);
+      normalize(to.from(row), from.from(row), count, columns, epsilon, center);
+      epilogue.run(call, {row, count, 0, columns});
+    }
+  };
+  const auto run = [=](const Call& call) {
+    parallel_for(call.threads, rows, 4 * rows * columns,
+                 [&](Index begin, Index end, int) { run_rows(call, {begin, end}); });
+  };
+  return {.run = run, .banded = banded_by_rows(result, run_rows)};
 }
 
 }  // namespace stoker::kernels

@@ -14,7 +14,7 @@ Lowering::Lowering(const Stretch& stretch, PlanBuilder& plan, Precision precisio
       uses_(*stretch.graph),
       fusion_(*stretch.graph, uses_),
       steps_(plan),
-      placement_(stretch, uses_, plan, steps_) {}
+      placement_(stretch, uses_, steps_) {}
 
 std::vector<Step> Lowering::run() && {
   for (const ir::Node& node : stretch_.graph->nodes()) {

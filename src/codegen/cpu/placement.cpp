@@ -13,8 +13,8 @@ DataType concat_type(const ir::Node& concat) {
 
 }  // namespace
 
-Placement::Placement(const Stretch& stretch, const ir::Uses& uses, PlanBuilder& plan, StepWriter& steps)
-    : plan_(plan), steps_(steps), views_(stretch.graph->nodes().size()), destinations_(views_.size()) {
+Placement::Placement(const Stretch& stretch, const ir::Uses& uses, StepWriter& steps)
+    : steps_(steps), views_(stretch.graph->nodes().size()), destinations_(views_.size()) {
   const ir::Graph& graph = *stretch.graph;
   for (std::size_t i = 0; i < stretch.inputs.size(); ++i) {
     const ir::Edge input = graph.inputs()[i].edge;
@@ -45,7 +45,7 @@ void Placement::offer(ir::Edge node, const std::optional<View>& destination) {
 
 const View& Placement::view(ir::Edge node) {
   std::optional<View>& view = views_[node->id];
-  if (!view) view = View::dense(plan_.weight(node->as<ir::Constant>()->bytes), node->type, node->shape);
+  if (!view) view = steps_.weight(node->type, node->shape, node->as<ir::Constant>()->bytes);
   return *view;
 }
 

@@ -13,7 +13,7 @@ namespace stoker::codegen::cpu {
 /// Where each node's result lies. One of a half type may lie there in fp32.
 class Placement {
  public:
-  Placement(const Stretch& stretch, const ir::Uses& uses, PlanBuilder& plan, StepWriter& steps);
+  Placement(const Stretch& stretch, const ir::Uses& uses, StepWriter& steps);
 
   /// For a node that has been lowered, an input or a constant.
   const View& view(ir::Edge node);
@@ -27,7 +27,6 @@ class Placement {
  private:
   void offer(ir::Edge node, const std::optional<View>& destination);
 
-  PlanBuilder& plan_;
   StepWriter& steps_;
   std::vector<std::optional<View>> views_, destinations_;
 };

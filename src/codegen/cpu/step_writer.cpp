@@ -60,7 +60,21 @@ plan::CpuStepT& StepWriter::add(plan::CpuOperation operation, const std::optiona
 }
 
 View StepWriter::temporary(DataType type, const Dims& shape) {
-  return View::dense(plan_.temporary(product(shape) * element_size(type)), type, shape);
+  const Dim bytes = product(shape) * element_size(type);
+  const BufferId buffer = plan_.temporary(bytes);
+  buffers_.temporaries[buffer] = bytes.bounds().max;
+  return View::dense(buffer, type, shape);
+}
+
+View StepWriter::weight(DataType type, const Dims& shape, const Bytes& bytes) {
+  const BufferId buffer = plan_.weight(bytes);
+  buffers_.weights[buffer] = std::ssize(bytes);
+  return View::dense(buffer, type, shape);
+}
+
+std::vector<Step> StepWriter::finish() && {
+  mark_chains(steps_, buffers_, plan_.description());
+  return std::move(steps_);
 }
 
 void StepWriter::copy(const View& from, const View& to) {

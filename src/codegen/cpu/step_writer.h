@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "codegen/cpu/chains.h"
 #include "codegen/cpu/program_writer.h"
 #include "codegen/cpu/view.h"
 #include "codegen/plan_builder.h"
@@ -24,6 +25,7 @@ class StepWriter {
                       const Dim& cost = 1);
 
   View temporary(DataType type, const Dims& shape);
+  View weight(DataType type, const Dims& shape, const Bytes& bytes);
   /// Casts if the types differ, and does nothing if the views are the same.
   void copy(const View& from, const View& to);
 
@@ -32,7 +34,7 @@ class StepWriter {
   View conform(const View& x, DataType type, bool (View::*suits)() const);
   View reshape(const View& x, const Dims& shape);
 
-  std::vector<Step> finish() && { return std::move(steps_); }
+  std::vector<Step> finish() &&;
 
  private:
   View dense_copy(const View& x, DataType type);
@@ -41,6 +43,7 @@ class StepWriter {
 
   PlanBuilder& plan_;
   std::vector<Step> steps_;
+  OwnBuffers buffers_;
 };
 
 }  // namespace stoker::codegen::cpu

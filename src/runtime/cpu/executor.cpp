@@ -1,0 +1,180 @@
+#include "runtime/cpu/executor.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <utility>
+
+#include "base/integer.h"
+#include "cpu/chain.h"
+#include "plan/access.h"
+#include "runtime/cpu/decode.h"
+#include "runtime/cpu/make_kernel.h"
+
+namespace stoker::runtime::cpu {
+namespace {
+
+using kernels::Chain;
+using kernels::Index;
+using plan::items;
+
+/// A step as one context last ran it.
+struct ReadyStep {
+  const plan::CpuStep* step = nullptr;
+  std::vector<kernels::Layout> layouts;
+  kernels::Indices values;
+  kernels::Kernel kernel;
+  /// Of the operands, then the inputs of the program, then the result.
+  std::vector<plan::Address> addresses;
+  std::vector<std::byte*> pointers;
+  std::size_t operand_count = 0;
+  /// Where this step and the next few run together.
+  std::optional<Chain> chain;
+};
+
+struct ReadyStretch {
+  /// Those for which the steps are ready.
+  std::optional<std::vector<std::int64_t>> symbols;
+  std::vector<ReadyStep> steps;
+};
+
+bool continues(const ReadyStep& step, const ReadyStep& previous) {
+  if (!step.step->chained() || !step.kernel.banded || !previous.kernel.banded) return false;
+  const kernels::Layout &given = previous.layouts.back(), &taken = step.layouts.front();
+  const plan::Address &written = previous.addresses.back(), &read = step.addresses.front();
+  return written.buffer() == read.buffer() && written.offset() == read.offset() && given.is_dense() &&
+         taken.is_dense() && given.type == taken.type && given.elements() == taken.elements() &&
+         given.dims.back() == taken.dims.back();
+}
+
+// The longest chain that starts with the first of the steps, and is worth while.
+std::optional<Chain> find_chain(std::span<const ReadyStep> steps, int threads) {
+  std::size_t length = 1;
+  while (length < std::min(steps.size(), Chain::most_stages) && continues(steps[length], steps[length - 1]))
+    ++length;
+  for (; length > 1; --length) {
+    std::vector<const kernels::Kernel*> members;
+    for (const ReadyStep& step : steps.first(length)) members.push_back(&step.kernel);
+    if (std::optional<Chain> chain = Chain::create(members, threads)) return chain;
+  }
+  return std::nullopt;
+}
+
+class CpuExecutor : public Executor {
+ public:
+  explicit CpuExecutor(const SharedPlan& shared) : shared_(shared), stretches_(shared.stretches.size()) {}
+
+  void prepare(std::uint32_t stretch, const Frame& frame) override {
+    auto& [symbols, steps] = stretches_[stretch];
+    if (symbols && std::ranges::equal(*symbols, frame.symbols)) return;
+    symbols.reset();
+    steps.resize(shared_.stretches[stretch].size());
+    for (std::size_t i = 0; i < steps.size(); ++i)
+      prepare_step(shared_.stretches[stretch][i], steps[i], frame);
+    for (std::size_t i = 0; i < steps.size(); i += steps[i].chain ? steps[i].chain->size() : 1) {
+      steps[i].chain = find_chain(std::span(steps).subspan(i), shared_.threads);
+      if (steps[i].chain) reserve_memory(0, steps[i].chain->thread_bytes());
+    }
+    symbols.emplace(frame.symbols.begin(), frame.symbols.end());
+  }
+
+  void run(std::uint32_t stretch, const Frame& frame, Stream /*stream*/) override {
+    prepare(stretch, frame);
+    for (std::span steps(stretches_[stretch].steps); !steps.empty() && !failure_;)
+      steps = steps.subspan(run_next(steps, frame));
+  }
+
+  // The steps of a chain have no time of their own, so they are given equal shares.
+  std::vector<double> profile(std::uint32_t stretch, const Frame& frame, Stream /*stream*/) override {
+    using Clock = std::chrono::steady_clock;
+    prepare(stretch, frame);
+    const std::span steps(stretches_[stretch].steps);
+    std::vector<double> times;
+    while (times.size() < steps.size() && !failure_) {
+      const Clock::time_point start = Clock::now();
+      const std::size_t count = run_next(steps.subspan(times.size()), frame);
+      const std::chrono::duration<double, std::micro> time = Clock::now() - start;
+      times.insert(times.end(), count, time.count() / static_cast<double>(count));
+    }
+    times.resize(steps.size());
+    return times;
+  }
+
+  std::optional<std::uint32_t> take_failure() override { return std::exchange(failure_, std::nullopt); }
+
+ private:
+  // A step whose own layouts have not changed keeps its kernel.
+  void prepare_step(const SharedStep& shared, ReadyStep& ready, const Frame& frame) {
+    const plan::CpuStep& step = *shared.step;
+    ReadyStep next{&step};
+    for (const plan::CpuView* view : shared.views)
+      next.layouts.push_back(layout_of(shared_.plan, *view, frame));
+    for (const std::uint32_t value : items(step.values())) next.values.push_back(frame.values[value]);
+    if (ready.step != nullptr && next.layouts == ready.layouts && next.values == ready.values) return;
+
+    std::byte* weights = shared.packed ? frame.resolve(*shared.views[1]->address()) : nullptr;
+    next.kernel =
+        make_kernel(step, {next.layouts, next.values, shared_.threads, weights, shared.packed.get()});
+    reserve_memory(next.kernel.shared_bytes, next.kernel.thread_bytes);
+    next.operand_count = items(step.operands()).size();
+    for (const plan::CpuView* view : shared.views) next.addresses.push_back(*view->address());
+    if (step.program() != nullptr && step.operation() != plan::CpuOperation::map) {
+      next.addresses.insert(next.addresses.begin() + static_cast<Index>(next.operand_count),
+                            next.addresses.back());
+    }
+    next.pointers.resize(next.addresses.size());
+    ready = std::move(next);
+  }
+
+  void reserve_memory(Index shared_bytes, Index thread_bytes) {
+    if (shared_bytes <= shared_bytes_ && thread_bytes <= thread_bytes_) return;
+    shared_bytes = std::max(shared_bytes_, round_up(shared_bytes, kernels::cache_line));
+    thread_bytes = std::max(thread_bytes_, round_up(thread_bytes, kernels::cache_line));
+    memory_ = kernels::allocate(shared_bytes + shared_.threads * thread_bytes);
+    shared_bytes_ = shared_bytes;
+    thread_bytes_ = thread_bytes;
+  }
+
+  kernels::Call call_for(ReadyStep& step, const Frame& frame) {
+    std::ranges::transform(step.addresses, step.pointers.begin(),
+                           [&](const plan::Address& at) { return frame.resolve(at); });
+    const std::span pointers(step.pointers);
+    return {.result = pointers.back(),
+            .operands = pointers.first(step.operand_count),
+            .arguments = pointers.subspan(step.operand_count),
+            .threads = shared_.threads,
+            .shared_memory = memory_.get(),
+            .thread_memory = memory_.get() + shared_bytes_,
+            .thread_memory_stride = thread_bytes_,
+            .failed = &has_failed_};
+  }
+
+  // Runs the first of the steps, or the chain that it starts, and gives how many have run.
+  std::size_t run_next(std::span<ReadyStep> steps, const Frame& frame) {
+    ReadyStep& first = steps.front();
+    if (first.chain) {
+      std::array<kernels::Call, Chain::most_stages> calls{};
+      for (std::size_t i = 0; i < first.chain->size(); ++i) calls[i] = call_for(steps[i], frame);
+      first.chain->run(calls);
+      return first.chain->size();
+    }
+    if (first.kernel.run) first.kernel.run(call_for(first, frame));
+    if (std::exchange(has_failed_, false)) failure_ = first.step->message();
+    return 1;
+  }
+
+  const SharedPlan& shared_;
+  std::vector<ReadyStretch> stretches_;
+  kernels::AlignedBytes memory_;
+  Index shared_bytes_ = 0, thread_bytes_ = 0;
+  bool has_failed_ = false;
+  std::optional<std::uint32_t> failure_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executor> make_executor(const SharedPlan& shared) {
+  return std::make_unique<CpuExecutor>(shared);
+}
+
+}  // namespace stoker::runtime::cpu
