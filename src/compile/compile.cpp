@@ -33,6 +33,8 @@ std::vector<NamedPass> pipeline(const BuildOptions& options) {
       {"sink_transposes", sink_transposes},
       {"fold_scales", fold_scales},
       {"merge_projections", merge_projections},
+      {"multiply_bytes_as_floats", multiply_bytes_as_floats,
+       options.precision.value_or(Precision::fp32) <= Precision::tf32},
       // The CUDA target folds after it has packed the weights, and so goes over them once.
       {"fold_constants", fold_constants, !is_for_gpu(options)},
   };

@@ -20,6 +20,10 @@ ir::GraphPtr recover_functions(const ir::Graph& graph);
 /// Finds attention among matrix products and softmax.
 ir::GraphPtr recover_attention(const ir::Graph& graph);
 
+/// Gives the matrix products of quantized models to the fp32 kernels, in parts so short that every sum is
+/// exact. It needs fp32 results to be stored as such.
+ir::GraphPtr multiply_bytes_as_floats(const ir::Graph& graph);
+
 /// Moves transposes towards the outputs, where most meet their inverses. This keeps a convolutional network
 /// channels-last from end to end.
 ir::GraphPtr sink_transposes(const ir::Graph& graph);

@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <bit>
+#include <optional>
+
+#include "base/data_type.h"
+#include "ir/builder.h"
+#include "ir/rewrite.h"
+#include "passes/passes.h"
+
+namespace stoker::passes {
+namespace {
+
+using namespace ir;
+using shape::Bounds;
+
+// Even TF32 holds every integer up to this, and fp32 every sum up to the next.
+constexpr std::int64_t largest_factor = 255;
+constexpr std::int64_t largest_sum = std::int64_t{1} << 24;
+
+Bounds constant_bounds(const Bytes& bytes) {
+  Bounds bounds{0, 0};
+  for (std::size_t offset = 0; offset < bytes.size(); offset += sizeof(std::int32_t)) {
+    const auto value = read_element<std::int64_t>(DataType::int32, bytes.data() + offset);
+    bounds = {std::min(bounds.min, value), std::max(bounds.max, value)};
+  }
+  return bounds;
+}
+
+// Of int32s that were bytes, or are constant.
+std::optional<Bounds> stored_bounds(Edge x) {
+  while (x->is<Reshape, Transpose, Broadcast>()) x = x->operands[0];
+  if (const auto* constant = x->as<Constant>()) return constant_bounds(constant->bytes);
+  if (!x->is_map(Opcode::cast) || size_of(x->operands[0]->type) > 1) return std::nullopt;
+  return x->operands[0]->type == DataType::int8 ? Bounds{-128, 127} : Bounds{0, 255};
+}
+
+// The greatest magnitude of such values less their zero point, or else infinity.
+std::int64_t magnitude(Edge x) {
+  while (x->is<Reshape, Transpose, Broadcast>()) x = x->operands[0];
+  const bool is_shifted = x->is_map(Opcode::sub);
+  const std::optional<Bounds> stored = stored_bounds(is_shifted ? x->operands[0] : x);
+  const std::optional<Bounds> zero = is_shifted ? stored_bounds(x->operands[1]) : Bounds{0, 0};
+  if (!stored || !zero) return shape::infinity;
+  return std::max({stored->max - zero->min, zero->max - stored->min, std::int64_t{1}});
+}
+
+Edge multiply_in_parts(Edge a, Edge b, std::int64_t longest) {
+  const std::int64_t depth = a->shape.back().value();
+  Edge total;
+  for (std::int64_t start = 0; start < depth; start += longest) {
+    const auto part = [&](Edge x, int axis) {
+      return cast(slice_axis(x, axis, start, std::min(longest, depth - start)), DataType::fp32);
+    };
+    const Edge product = cast(matmul(part(a, -1), part(b, -2)), DataType::int32);
+    total = total ? total + product : product;
+  }
+  return total;
+}
+
+}  // namespace
+
+GraphPtr multiply_bytes_as_floats(const Graph& graph) {
+  constexpr std::int64_t deepest = 1 << 16;
+  return rewrite(graph, [](Graph& /*copy*/, Edge old, const Edges& in) {
+    if (!old->is<MatMul>() || old->type != DataType::int32) return Edge();
+    const Dim& depth = in[0]->shape.back();
+    if (!depth.is_constant() || depth.value() > deepest) return Edge();
+    const std::int64_t a = magnitude(in[0]);
+    const std::int64_t b = magnitude(in[1]);
+    if (std::max(a, b) > largest_factor) return Edge();
+    return multiply_in_parts(in[0], in[1],
+                             static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(largest_sum / (a * b))));
+  });
+}
+
+}  // namespace stoker::passes

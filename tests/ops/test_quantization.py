@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from onnx_checks import assert_as_onnxruntime, assert_close, floats, make_dynamic, one_node, run
+
+
+def codes(dtype, *shape):
+    info = np.iinfo(dtype)
+    return np.random.default_rng(shape).integers(info.min, info.max + 1, shape).astype(dtype)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+@pytest.mark.parametrize("fed", [1, 4])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_integer_products_are_exact_beyond_what_fp32_holds(dtype, fed, precision, device):
+    a, b = codes(np.uint8, 5, 3001) | 128, codes(dtype, 3001, 20) | 65
+    a[0], b[:, 0] = 255, np.iinfo(dtype).max
+    zeros = np.full(20, np.iinfo(dtype).min, dtype)
+    expected = a.astype(np.int32) @ (b.astype(np.int32) - zeros)
+    assert expected.max() > 2**27
+    model, feeds = one_node("MatMulInteger", a, b, np.uint8(0), zeros, fed=fed)
+    assert_close(run(model, feeds, device, precision=precision), [expected])
+    assert_close(run(make_dynamic(model), feeds, device, precision=precision), [expected])
+
+
+def test_convolution_with_a_scale_for_each_channel(device):
+    x = codes(np.uint8, 2, 4, 6, 5), np.float32(0.5), np.uint8(120)
+    weights = codes(np.uint8, 4, 2, 3, 3), floats(1, 0.5, 0.25, 2), np.full(4, 128, np.uint8)
+    y = np.float32(128), np.uint8(100)
+    case = one_node(
+        "QLinearConv", *x, *weights, *y, codes(np.int16, 4).astype(np.int32), group=2, pads=[1] * 4
+    )
+    assert_as_onnxruntime(*case, device)
+
+
+def test_a_last_block_may_be_short(device):
+    x, scales = codes(np.int8, 2, 7), floats(1, 2, 3, 4, 5, 6).reshape(2, 3)
+    assert_as_onnxruntime(
+        *one_node("DequantizeLinear", x, scales, codes(np.int8, 2, 3), block_size=3), device
+    )
