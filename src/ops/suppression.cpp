@@ -20,15 +20,24 @@ constexpr double gone = -std::numeric_limits<double>::infinity();
 using Boxes = std::array<Edge, 4>;
 
 Boxes to_corners(Edge boxes, bool is_centered) {
-  const auto column = [&](int index) { return unsqueeze(index_axis(boxes, 2, index), {1}); };
   Boxes corners;
   for (int axis = 0; axis < 2; ++axis) {
-    const Edge a = column(axis);
-    const Edge b = column(axis + 2);
+    const Edge a = index_axis(boxes, -1, axis);
+    const Edge b = index_axis(boxes, -1, axis + 2);
     corners[axis] = is_centered ? a - b / 2 : minimum(a, b);
     corners[axis + 2] = is_centered ? a + b / 2 : maximum(a, b);
   }
   return corners;
+}
+
+// [images, classes, most]: the boxes whose score counts, in their order, and then others up to the length of
+// the fullest class. A detector's threshold leaves few, and each round of suppression goes over them all.
+Edge shortlist(Edge counts) {
+  const Edge anywhere = true_positions(flatten(reduce(Reduction::max, counts, {0, 1})));
+  const Edge remaining = take(counts, anywhere, 2);
+  const Edge fullest = reduce(Reduction::max, sum(cast(remaining, DataType::int64), {2}), {0, 1});
+  const Dim most = size_from(maximum(fullest, 0), {0, size(counts, 2).bounds().max});
+  return take(anywhere, slice_axis(sort(remaining, 2, true), 2, 0, most), 0);
 }
 
 Edge overlaps(const Boxes& a, const Boxes& b, Edge threshold) {
@@ -61,23 +70,26 @@ Edge suppress_overlaps(Edge boxes, Edge scores, const Suppression& how) {
       require_shape(widen(boxes), {size(scores, 0), size(scores, 2), 4}, "the boxes do not fit the scores");
   if (scores->elements() == 0) return zeros(graph, DataType::int64, {0, 3});
   scores = widen(scores);
-  scores = keep_if(how.least_score ? greater(scores, cast(how.least_score, scores->type)) : ~is_nan(scores),
-                   scores, gone);
-  const Boxes corners = to_corners(boxes, how.is_centered);
+  const Edge counts =
+      how.least_score ? greater(scores, cast(how.least_score, scores->type)) : ~is_nan(scores);
+  const Edge candidates = shortlist(counts);
+  scores = keep_if(gather(counts, candidates, 2), gather(scores, candidates, 2), gone);
+  const Boxes corners =
+      to_corners(gather(unsqueeze(boxes, {1}), unsqueeze(candidates, {3}), 2), how.is_centered);
 
   // Each round serves every image and class, so there are as many as the fullest class keeps.
   const Edge limit = minimum(how.most, dim_value(graph, size(scores, 2)));
-  const Values results = loop(graph, limit, any(greater(scores, gone)), {scores},
-                              [&](Region& region, const Dim&, const Values& left) {
-                                Boxes captured = corners;
-                                for (Edge& coordinate : captured) coordinate = region.capture(coordinate);
-                                return take_best(std::get<Edge>(left[0]), captured,
-                                                 region.capture(cast(how.overlap, boxes->type)));
-                              });
+  const Values results =
+      loop(graph, limit, {}, {scores}, [&](Region& region, const Dim&, const Values& left) {
+        Boxes captured = corners;
+        for (Edge& coordinate : captured) coordinate = region.capture(coordinate);
+        return take_best(std::get<Edge>(left[0]), captured, region.capture(cast(how.overlap, boxes->type)));
+      });
 
   const Edge picks = move_axis(std::get<Edge>(results[1]), 0, 2);
   const Edge kept = transpose_matrix(nonzero(greater_equal(picks, 0)));
-  return concat(Edges{slice_axis(kept, 1, 0, 2), unsqueeze(take_points(picks, kept), {1})}, 1);
+  const Edge box = take_points(gather(candidates, maximum(picks, 0), 2), kept);
+  return concat(Edges{slice_axis(kept, 1, 0, 2), unsqueeze(box, {1})}, 1);
 }
 
 }  // namespace stoker::ops

@@ -100,12 +100,14 @@ def test_quantized_minilm(device):
     path = download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
     tokenizer = AutoTokenizer.from_pretrained("Xenova/all-MiniLM-L6-v2")
     engine, session = stoker.build(path, device=device, tune=False), open_onnxruntime(path)
+    original = open_onnxruntime(download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
     for texts in [["A cat."], ["Knead the dough until it is smooth.", "Trains leave hourly.", "Yes"]]:
         feeds = dict(tokenizer(texts, padding=True, return_tensors="np"))
         ours, (theirs,) = engine.run(feeds)["last_hidden_state"], session.run(None, feeds)
-        # An activation near a tie may round to another 8-bit step, which every later layer then sees.
-        cosines = (ours * theirs).sum(-1) / np.linalg.norm(ours, axis=-1) / np.linalg.norm(theirs, axis=-1)
-        assert cosines.min() > 0.99
+        # An activation near a tie may round to another 8-bit step, and from there on the two runs part. So
+        # each is measured against the model that was quantized.
+        (exact,) = original.run(None, feeds)
+        assert np.linalg.norm(ours - exact) < 1.25 * np.linalg.norm(theirs - exact)
 
 
 class Detector(torch.nn.Module):
@@ -132,7 +134,7 @@ def test_detr(exporter, device, tmp_path):
 
 
 class WhisperStep(torch.nn.Module):
-    """The decoder, with the keys and values of all layers in one cache [layers, 2, batch, heads, past, 64]."""
+    """The decoder, with all keys and values in one cache [layers, 2, batch, heads, past, 64]."""
 
     def __init__(self, whisper):
         super().__init__()
