@@ -61,6 +61,11 @@ Edge simplify_map(const Node& node, Opcode opcode) {
     case Opcode::pow:
       if (is_uniformly(in[1], 2)) return only(in[0] * in[0]);
       return is_uniformly(in[1], 3) ? only(in[0] * in[0] * in[0]) : Edge();
+    case Opcode::less_equal: {
+      // Exported masks start from such a test, and are only as small as their keys without it.
+      const bool is_count = (in[1]->is<Reshape>() ? in[1]->operands[0] : in[1])->is<Iota>();
+      return is_count && is_uniformly(in[0], 0) ? only(number(*node.graph, DataType::boolean, 1)) : Edge();
+    }
     case Opcode::select:
       if (is_uniformly(in[0], 0)) return only(in[2]);
       return is_uniformly(in[0], 1) || in[1] == in[2] ? only(in[1]) : Edge();

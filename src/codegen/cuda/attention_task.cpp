@@ -123,8 +123,8 @@ Kernel write_attention(const Site& site, const Tiling& tiling) {
 }
 
 double estimate(const Site& site, const Heads& heads, const Tiling& tiling) {
-  const double blocks = heads.count.hint() * ceil_div(heads.queries.hint(), tiling.queries());
-  const double steps = ceil_div(heads.keys.hint(), tiling.keys());
+  const double blocks = site.typical(heads.count) * ceil_div(site.typical(heads.queries), tiling.queries());
+  const double steps = ceil_div(site.typical(heads.keys), tiling.keys());
   const double products = 1.0 * tiling.warp_queries * tiling.warp_keys * (heads.depth + heads.value_depth);
   const double warp_step =
       products / (heads.uses_tensor_cores ? 400 : 30) * (tiling.warp_queries == 16 ? 1.15 : 1) + 60;
@@ -169,9 +169,9 @@ Kernel write_attention(const Site& site, const HopperTiling& tiling) {
 }
 
 double estimate(const Site& site, const Heads& heads, const HopperTiling& tiling) {
-  const double blocks = heads.count.hint() * ceil_div(heads.queries.hint(), tiling.queries());
+  const double blocks = site.typical(heads.count) * ceil_div(site.typical(heads.queries), tiling.queries());
   const double turns = std::ceil(blocks / site.hardware.multiprocessors);
-  const double steps = ceil_div(heads.keys.hint(), tiling.keys);
+  const double steps = ceil_div(site.typical(heads.keys), tiling.keys);
   // One warpgroup's step: what it keeps a unit busy for, and how long it takes alone.
   const double busy = tiling.keys * (1.6 + (heads.depth + heads.value_depth) / 80.0) + 30;
   const double alone = 1.7 * busy + 150;
@@ -211,7 +211,7 @@ Task attention_task(const Site& site) {
   const Heads heads(site);
   Task task{"attention",
             {},
-            2 * (heads.count * heads.queries * heads.keys).hint() * (heads.depth + heads.value_depth)};
+            2 * site.typical(heads.count * heads.queries * heads.keys) * (heads.depth + heads.value_depth)};
   offer_hopper_forms(site, heads, task);
   for (const int query_warps : {1, 2, 3, 4, 5, 8}) {
     for (const int key_warps : {1, 2, 4}) {

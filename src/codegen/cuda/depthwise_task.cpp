@@ -72,10 +72,10 @@ Kernel write_depthwise(const Site& site, const Tiling& tiling) {
 double estimate(const Site& site, const Tiling& tiling) {
   const Node& node = site.anchor();
   const std::vector<Sliding>& axes = node.as<Conv>()->axes;
-  double items = node.shape[0].hint() * node.shape[3].hint() / tiling.lanes;
+  double items = site.typical(node.shape[0]) * site.typical(node.shape[3]) / tiling.lanes;
   double loads = 1;
   for (const int i : {0, 1}) {
-    items *= ceil_div(node.shape[1 + i].hint(), tiling.tile[i]);
+    items *= ceil_div(site.typical(node.shape[1 + i]), tiling.tile[i]);
     loads *= (tiling.tile[i] - 1) * axes[i].stride + axes[i].size;
   }
   const double taps = axes[0].size * axes[1].size;
@@ -94,14 +94,14 @@ Task depthwise_task(const Site& site) {
   const Node& node = site.anchor();
   const std::vector<Sliding>& axes = node.as<Conv>()->axes;
   const std::int64_t taps = axes[0].size * axes[1].size;
-  Task task{"depthwise", {}, 2 * taps * node.elements().hint()};
+  Task task{"depthwise", {}, 2 * taps * site.typical(node.elements())};
   constexpr auto tiles =
       std::to_array<std::array<int, 2>>({{1, 1}, {1, 2}, {2, 2}, {1, 4}, {2, 4}, {4, 4}, {1, 7}, {2, 7}});
   for (int lanes = widest_vector(node.shape[3], site.fusion.stored_type(site.group.result)); lanes >= 1;
        lanes /= 2) {
     for (const std::array<int, 2>& tile : tiles) {
       const auto suits = [&](int i) {
-        return tile[i] == 1 || (axes[i].dilation == 1 && tile[i] <= node.shape[1 + i].hint());
+        return tile[i] == 1 || (axes[i].dilation == 1 && tile[i] <= site.typical(node.shape[1 + i]));
       };
       if (!suits(0) || !suits(1) || (taps + tile[0] * tile[1]) * lanes > max_registers) continue;
       const Tiling tiling{lanes, tile};

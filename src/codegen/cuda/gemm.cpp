@@ -30,7 +30,7 @@ Gemm::Gemm(const Site& site) : site(site), node(site.anchor()), type(node.operan
 
 bool Gemm::suits_width(int tile_columns) const {
   if (group_columns != columns) return shape::is_multiple(group_columns, tile_columns);
-  const std::int64_t needed = round_up(std::max<std::int64_t>(columns.hint(), 1), column_unit);
+  const std::int64_t needed = round_up(std::max<std::int64_t>(site.typical(columns), 1), column_unit);
   return 4 * round_up(needed, tile_columns) <= 5 * needed;
 }
 
@@ -85,7 +85,7 @@ int Gemm::epilogue_bytes(int tile_rows, int tile_columns, int split, int warps) 
 Task gemm_task(const Site& site) {
   const Gemm gemm(site);
   Task task{gemm.windows.empty() ? "matmul" : "conv", hopper_gemms(gemm),
-            2 * (gemm.node.elements() * gemm.depth).hint()};
+            2 * site.typical(gemm.node.elements() * gemm.depth)};
   // The two forms keep their weights differently, so they never compete.
   if (task.candidates.empty()) task.candidates = portable_gemms(gemm);
   return task;

@@ -11,7 +11,7 @@ struct Gemm {
   explicit Gemm(const Site& site);
 
   /// Whether neighbouring tiles share their rows, rather than their columns.
-  bool goes_across() const { return columns.hint() <= rows.hint(); }
+  bool goes_across() const { return site.typical(columns) <= site.typical(rows); }
   /// Whether a tile of this width lies within one group, and wastes little.
   bool suits_width(int tile_columns) const;
 

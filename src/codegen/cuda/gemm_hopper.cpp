@@ -61,7 +61,7 @@ bool can_copy_in_bulk(const Gemm& gemm) {
   const Dims& input = gemm.node.operands[0]->shape;
   return gemm.node.is<Conv>() && weights->is<Constant>() && weights->elements() != 0 &&
          gemm.windows.size() <= 2 && std::ranges::all_of(gemm.windows, fits) &&
-         gemm.rows.hint() < (1 << 30) &&
+         gemm.rows.bounds().min < (1 << 30) &&
          std::ranges::none_of(input, [](const Dim& size) { return size == 0; });
 }
 
@@ -144,7 +144,7 @@ double estimate(const Gemm& gemm, const Tiling& tiling) {
   const double multiprocessors =
       count_resident(gemm, tiling) * (tiling.split > 2 ? 0.93 : 1) / tiling.resident;
   const double turns =
-      std::ceil(gemm.tiles(tiling.rows, tiling.columns).hint() * tiling.split / multiprocessors);
+      std::ceil(gemm.site.typical(gemm.tiles(tiling.rows, tiling.columns)) * tiling.split / multiprocessors);
   const double together = std::min<double>(turns, tiling.resident);
   const double steps = ceil_div(count_steps(gemm, tiling.row_bytes), tiling.split);
   // Narrow tiles are bound by reading shared memory.
@@ -171,20 +171,20 @@ bool complete(const Gemm& gemm, Tiling& tiling) {
   const std::int64_t steps = count_steps(gemm, tiling.row_bytes);
   const int room = tiling.resident * hardware.multiprocessors;
   if (tiling.split > steps ||
-      (tiling.split > 1 &&
-       (tiling.teams > 1 || tiles.hint() * tiling.split > std::min(room, 2 * hardware.multiprocessors))))
+      (tiling.split > 1 && (tiling.teams > 1 || gemm.site.typical(tiles) * tiling.split >
+                                                    std::min(room, 2 * hardware.multiprocessors))))
     return false;
-  if (tiling.teams > 1 && tiles.hint() <= room) return false;
-  if (tiling.rows > 64 && tiling.rows >= 2 * gemm.rows.hint()) return false;
+  if (tiling.teams > 1 && gemm.site.typical(tiles) <= room) return false;
+  if (tiling.rows > 64 && tiling.rows >= 2 * gemm.site.typical(gemm.rows)) return false;
 
   if (tiling.sums_per_thread() > max_sums_per_thread || tiling.spare_registers() < -8) return false;
 
-  tiling.is_persistent = tiling.split == 1 && tiles.hint() > room;
+  tiling.is_persistent = tiling.split == 1 && gemm.site.typical(tiles) > room;
   const bool can_keep =
       tiling.is_persistent && gemm.goes_across() && 10 * count_resident(gemm, tiling) >= 9 * room;
   if (tiling.kept_steps > 0 && !can_keep) return false;
   const std::int64_t own_steps =
-      ceil_div(steps, tiling.split) * (tiling.is_persistent ? ceil_div(tiles.hint(), room) : 1);
+      ceil_div(steps, tiling.split) * (tiling.is_persistent ? ceil_div(gemm.site.typical(tiles), room) : 1);
   tiling.stages = static_cast<int>(std::min<std::int64_t>(own_steps, 16));
   while (tiling.stages > 0 && tiling.shared_bytes(gemm) > hardware.shared_bytes_among(tiling.resident))
     --tiling.stages;

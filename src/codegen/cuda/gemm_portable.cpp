@@ -106,7 +106,7 @@ Kernel write_gemm(const Gemm& gemm, const Tiling& tiling) {
 }
 
 double estimate(const Gemm& gemm, const Tiling& tiling, double steps) {
-  const double blocks = gemm.tiles(tiling.rows, tiling.columns).hint() * tiling.split;
+  const double blocks = gemm.site.typical(gemm.tiles(tiling.rows, tiling.columns)) * tiling.split;
   const double turns = std::ceil(blocks / gemm.site.hardware.multiprocessors);
   const double depth = 1.0 * row_bytes / size_of(gemm.type);
   // Each of a multiprocessor's four schedulers, per step of one warp. Small tiles wait more for shared
@@ -127,7 +127,7 @@ double estimate(const Gemm& gemm, const Tiling& tiling, double steps) {
 std::vector<Candidate> portable_gemms(const Gemm& gemm) {
   const Hardware& hardware = gemm.site.hardware;
   const std::int64_t all_steps =
-      ceil_div(gemm.depth.hint() * static_cast<std::int64_t>(size_of(gemm.type)), row_bytes);
+      ceil_div(gemm.site.typical(gemm.depth) * static_cast<std::int64_t>(size_of(gemm.type)), row_bytes);
   const bool can_split = hardware.is_hopper && is_float(gemm.type) && gemm.type != DataType::fp64;
   // Plain arithmetic unrolls a multiplication for each element of a chunk, and wide sums take two registers.
   const int most_sums = gemm.uses_tensor_cores        ? 64 * 64
@@ -138,7 +138,7 @@ std::vector<Candidate> portable_gemms(const Gemm& gemm) {
   for (Tiling tiling : tilings) {
     if (!gemm.suits_width(tiling.columns) || tiling.warp_rows * tiling.warp_columns > most_sums) continue;
     for (const int split : {1, 2, 3, 4, 6, 8}) {
-      const std::int64_t blocks = gemm.tiles(tiling.rows, tiling.columns).hint() * split;
+      const std::int64_t blocks = gemm.site.typical(gemm.tiles(tiling.rows, tiling.columns)) * split;
       if (split > 1 && (!can_split || split > all_steps || blocks > 4 * hardware.multiprocessors)) break;
       const std::int64_t steps = ceil_div(all_steps, split);
       tiling.split = split;

@@ -29,10 +29,10 @@ bool define_apply(const Site& site, KernelSource& source, const Dims& shape, Pla
 Task elementwise_task(const Site& site, std::string kind, const Dims& shape, Place place,
                       const ElementOf& element_of) {
   const Dim elements = shape::product(shape);
-  Task task{std::move(kind), {}, elements.hint()};
+  Task task{std::move(kind), {}, site.typical(elements)};
   const auto offer = [&](int lanes, double estimate) {
     const Dim items = elements / lanes;
-    const int threads = items.hint() >= 256 * site.hardware.multiprocessors ? 256 : 128;
+    const int threads = site.typical(items) >= 256 * site.hardware.multiprocessors ? 256 : 128;
     task.candidates.push_back({fmt::format("lanes {}", lanes), estimate, [=] {
                                  KernelSource source(site.plan, "map.cuh");
                                  source.size("items", items);
@@ -51,7 +51,7 @@ Task elementwise_task(const Site& site, std::string kind, const Dims& shape, Pla
     PlanBuilder unused;
     KernelSource trial(unused, {});
     if (define_apply(site, trial, shape, place, element_of, widest)) {
-      const bool fills_gpu = elements.hint() / row.value() >= 256 * site.hardware.multiprocessors;
+      const bool fills_gpu = site.typical(elements) / row.value() >= 256 * site.hardware.multiprocessors;
       offer(static_cast<int>(row.value()), fills_gpu ? 0 : 1);
     }
   }

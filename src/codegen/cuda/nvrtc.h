@@ -1,18 +1,34 @@
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "base/bytes.h"
-#include "codegen/cuda/hardware.h"
+#include "codegen/cuda/embedded_kernels.h"
 
 namespace stoker::codegen::cuda {
 
-/// Compiles each source to a cubin, in parallel and behind the disk cache.
-std::vector<Bytes> compile_kernels(std::span<const std::string> sources, const Hardware& hardware);
+/// NVIDIA's compiler library. Any thread may use it.
+class Nvrtc {
+ public:
+  /// Opens the library at first use. Where it is missing, a `device` error says so.
+  static const Nvrtc& shared();
 
-/// All that decides a cubin apart from its source: the templates, the compiler's version and the target.
-std::string toolchain_key(const Hardware& hardware);
+  /// A second load of the library, with state of its own: one load parses one source at a time, however many
+  /// threads call it. Nothing, where the system does not allow that.
+  std::optional<Nvrtc> duplicate() const noexcept;
+
+  std::string version() const;
+  /// Gives a cubin.
+  Bytes compile(const std::string& source, std::span<const Header> headers,
+                std::span<const std::string> options) const;
+
+ private:
+  explicit Nvrtc(std::shared_ptr<void> library) : library_(std::move(library)) {}
+
+  std::shared_ptr<void> library_;
+};
 
 }  // namespace stoker::codegen::cuda

@@ -169,8 +169,9 @@ Task single(std::string kind, std::int64_t operations, std::function<Kernel()> w
 Task reduce_task(const Site& site) {
   const Node& node = site.anchor();
   const Terms terms(site);
-  const std::int64_t count = std::max<std::int64_t>(terms.count().hint(), 1);
-  const std::int64_t outputs = std::max<std::int64_t>(node.elements().hint() / terms.output_lanes(), 1);
+  const std::int64_t count = std::max<std::int64_t>(site.typical(terms.count()), 1);
+  const std::int64_t outputs =
+      std::max<std::int64_t>(site.typical(node.elements()) / terms.output_lanes(), 1);
   Task task{std::string(kind_name(node.op)), {}, outputs * count * terms.lanes};
   for (const int threads : {256, 1024}) {
     for (int team = 1; team <= threads && team < 2 * count; team *= 2) {
@@ -206,9 +207,9 @@ Task rows_task(const Site& site) {
   const int axis = node.is<Softmax>() ? node.as<Softmax>()->axis : node.as<Normalize>()->axis;
   const int lanes = widest_vector(node.shape[axis], loaded_type(site));
   const Dim vectors = node.shape[axis] / lanes;
-  const std::int64_t typical = std::max<std::int64_t>(vectors.hint(), 1);
-  const std::int64_t rows = shape::product(without_axis(node.shape, axis)).hint();
-  Task task{std::string(kind_name(node.op)), {}, 5 * node.elements().hint()};
+  const std::int64_t typical = std::max<std::int64_t>(site.typical(vectors), 1);
+  const std::int64_t rows = site.typical(shape::product(without_axis(node.shape, axis)));
+  Task task{std::string(kind_name(node.op)), {}, 5 * site.typical(node.elements())};
   for (int team = 1; team <= 1024 && team < 2 * typical; team *= 2) {
     const int threads = std::max(team, 128);
     // The widest teams have the fewest registers.
@@ -230,12 +231,14 @@ Task rows_task(const Site& site) {
 
 Task cumulate_task(const Site& site) {
   const Node& node = site.anchor();
-  return single("cumulate", node.elements().hint(), [=, &node] {
+  return single("cumulate", site.typical(node.elements()), [=, &node] {
     constexpr int threads = 128;
     const auto [reduction, axis] = *node.as<Cumulate>();
     const Dim lines = shape::product(without_axis(node.shape, axis));
     const int team =
-        node.shape[axis].hint() > 16 && lines.hint() < 64 * site.hardware.multiprocessors ? threads : 1;
+        site.typical(node.shape[axis]) > 16 && site.typical(lines) < 64 * site.hardware.multiprocessors
+            ? threads
+            : 1;
     KernelSource source(site.plan, "cumulate.cuh");
     source.alias("Op", fmt::format("::{}", combiner_of(reduction)));
     source.alias("Sum", register_type(node.type));
@@ -250,7 +253,7 @@ Task cumulate_task(const Site& site) {
 Task sort_task(const Site& site) {
   const Node& node = site.anchor();
   const Place workspace{site.plan.temporary(node.bytes()), DataType::int64};
-  return single("sort", node.elements().hint(), [=, &node] {
+  return single("sort", site.typical(node.elements()), [=, &node] {
     const auto [axis, is_descending] = *node.as<Sort>();
     KernelSource source(site.plan, "sort.cuh");
     source.constant("is_descending", is_descending);
@@ -260,7 +263,7 @@ Task sort_task(const Site& site) {
         fmt::format("  DEVICE Index* workspace() const {{ return reinterpret_cast<Index*>({}); }}\n",
                     source.write(workspace)));
     define_line_functions(site, source, axis, 1);
-    const auto threads = std::clamp<std::int64_t>(round_up(node.shape[axis].hint() / 2, 32), 32, 1024);
+    const auto threads = std::clamp<std::int64_t>(round_up(site.typical(node.shape[axis]) / 2, 32), 32, 1024);
     return source.finish({shape::product(without_axis(node.shape, axis)), static_cast<int>(threads)});
   });
 }
@@ -268,7 +271,7 @@ Task sort_task(const Site& site) {
 Task scatter_task(const Site& site) {
   const Node& node = site.anchor();
   const Edge updates = node.operands[2];
-  return single("scatter", updates->elements().hint(), [=, &node] {
+  return single("scatter", site.typical(updates->elements()), [=, &node] {
     constexpr int threads = 128;
     const auto [axis, reduction] = *node.as<Scatter>();
     const bool is_atomic =

@@ -4,6 +4,7 @@
 #include "codegen/cuda/fusion.h"
 #include "codegen/cuda/hardware.h"
 #include "codegen/cuda/memory.h"
+#include "codegen/cuda/workload.h"
 #include "codegen/plan_builder.h"
 
 namespace stoker::codegen::cuda {
@@ -16,6 +17,8 @@ struct Site {
   const Arithmetic& arithmetic;
   Memory& memory;
   PlanBuilder& plan;
+  /// Gives the sizes to choose a kernel for. Every candidate must be right for all other sizes too.
+  const Workload& typical;
 
   const ir::Node& anchor() const { return *group.anchor; }
 };

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "codegen/cuda/compile_kernels.h"
 #include "codegen/cuda/legalize.h"
-#include "codegen/cuda/nvrtc.h"
 
 namespace stoker::codegen::cuda {
 namespace {

@@ -1,6 +1,7 @@
 #include "codegen/cuda/target.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -41,6 +42,125 @@ std::vector<std::string> origins_of(const Group& group) {
   return origins;
 }
 
+std::string describe(const Group& group) {
+  if (!group.anchor) return describe_type(*group.result);
+  const Edges& operands = group.anchor->operands;
+  return fmt::format("of {} and {} to {}, then {} nodes", describe_type(*operands.front()),
+                     describe_type(*operands.back()), describe_type(*group.anchor), group.epilogue.size());
+}
+
+// Whether the kernel is the same for all sizes, or as good as that.
+bool has_one_variant(const Group& group) {
+  return !group.anchor || group.anchor->is<Sort, Scatter, Cumulate>();
+}
+
+/// The work of one step, for any workload.
+struct Job {
+  Group group;
+  std::function<Task(const Site&)> make_task;
+};
+
+std::vector<Job> list_jobs(const Graph& graph, const Stretch& stretch, const Fusion& fusion, Memory& memory) {
+  std::vector<Job> jobs;
+  const auto add_copy = [&](Edge value, const Place& place) {
+    jobs.push_back({{{}, {}, value}, [=](const Site& site) { return copy_task(site, value, place); }});
+  };
+  for (const Group& group : fusion.groups()) {
+    if (group.anchor && group.anchor->is<Scatter>())
+      add_copy(group.anchor->operands[0], memory.place(group.anchor));
+    jobs.push_back({group, task_for});
+  }
+  for (std::size_t i = 0; i < stretch.outputs.size(); ++i) {
+    const Edge output = graph.outputs()[i].edge;
+    if (output->is<Constant>() || memory.place(output).buffer != stretch.outputs[i])
+      add_copy(output, {stretch.outputs[i], output->type});
+  }
+  std::erase_if(jobs, [](const Job& job) { return job.group.result->elements() == 0; });
+  return jobs;
+}
+
+class StretchLowering {
+ public:
+  StretchLowering(const Stretch& stretch, const Arithmetic& arithmetic, const Hardware& hardware,
+                  PlanBuilder& plan)
+      : arithmetic_(arithmetic),
+        hardware_(hardware),
+        plan_(plan),
+        graph_(legalize(*stretch.graph, arithmetic, hardware)),
+        fusion_(*graph_, arithmetic),
+        memory_(*graph_, stretch, fusion_, plan),
+        jobs_(list_jobs(*graph_, stretch, fusion_, memory_)),
+        workloads_(spread_workloads(*graph_)) {
+    if (is_logged(LogLevel::debug)) log(LogLevel::debug, "after legalize:\n{}", to_string(*graph_));
+  }
+
+  /// Tunes on the GPU of `context`, if that is given.
+  std::vector<Step> lower(const std::shared_ptr<const gpu::Context>& context) {
+    std::vector<Task> tasks;
+    std::vector<Kernel> defaults;
+    for (const Job& job : jobs_)
+      defaults.push_back(tasks.emplace_back(task_at(job, optimum_)).candidates.at(0).write());
+    std::vector<Place> inputs;
+    for (const Port& input : graph_->inputs()) inputs.push_back(memory_.place(input.edge));
+    const std::vector<std::size_t> choices = context
+                                                 ? tune(tasks, defaults, inputs, hardware_, plan_, context)
+                                                 : std::vector<std::size_t>(tasks.size());
+
+    std::vector<std::vector<Kernel>> kernels;
+    for (std::size_t i = 0; i < jobs_.size(); ++i) {
+      const Candidate& chosen = tasks[i].candidates[choices[i]];
+      if (is_logged(LogLevel::debug))
+        log(LogLevel::debug, "step {}: {} {}: {}", i, tasks[i].kind, describe(jobs_[i].group), chosen.label);
+      kernels.push_back(write_variants(jobs_[i], choices[i] == 0 ? std::move(defaults[i]) : chosen.write()));
+    }
+    std::vector<Step> steps = make_steps(std::move(kernels), hardware_, plan_);
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      steps[i].description.kind = tasks[i].kind;
+      steps[i].description.nodes = origins_of(jobs_[i].group);
+      steps[i].description.operations = tasks[i].operations;
+    }
+    return steps;
+  }
+
+ private:
+  Task task_at(const Job& job, const Workload& workload) {
+    Task task = job.make_task({job.group, fusion_, hardware_, arithmetic_, memory_, plan_, workload});
+    std::ranges::stable_sort(task.candidates, {}, &Candidate::estimate);
+    return task;
+  }
+
+  // A kernel for each workload. Each serves the sizes up to half way, by ratio, to the next one's.
+  std::vector<Kernel> write_variants(const Job& job, const Kernel& at_optimum) {
+    const Dim size = job.group.result->elements();
+    if (size.is_constant() || has_one_variant(job.group)) return {at_optimum};
+    std::vector<Kernel> kernels;
+    double last_size = 0;
+    for (const Workload& workload : workloads_) {
+      const auto own_size = static_cast<double>(workload(size));
+      Kernel kernel =
+          own_size == optimum_(size) ? at_optimum : task_at(job, workload).candidates.at(0).write();
+      if (kernels.empty() || kernel.source != kernels.back().source) {
+        if (!kernels.empty())
+          kernels.back().launch.condition =
+              plan_.expression(shape::less_equal(size, std::llround(std::sqrt(last_size * own_size))));
+        kernels.push_back(std::move(kernel));
+      }
+      last_size = own_size;
+    }
+    return kernels;
+  }
+
+  const Arithmetic& arithmetic_;
+  const Hardware& hardware_;
+  PlanBuilder& plan_;
+  GraphPtr graph_;
+  Fusion fusion_;
+  Memory memory_;
+  std::vector<Job> jobs_;
+  Workload optimum_;
+  std::vector<Workload> workloads_;
+};
+
 class CudaTarget final : public Target {
  public:
   explicit CudaTarget(const BuildOptions& options)
@@ -48,72 +168,17 @@ class CudaTarget final : public Target {
         hardware_(context_ ? describe_gpu(*context_) : describe_architecture(options.gpu)),
         arithmetic_{options.precision.value_or(Precision::fp32),
                     {options.keep_fp32.begin(), options.keep_fp32.end()}},
-        tunes_(context_ && options.tune.value_or(true)) {
+        tunes_(options.tune.value_or(true)) {
     if (options.portable_kernels) hardware_ = hardware_.without_hopper();
   }
 
   int architecture() const { return hardware_.architecture; }
 
   std::vector<Step> lower(const Stretch& stretch, PlanBuilder& plan) override {
-    const GraphPtr graph = legalize(*stretch.graph, arithmetic_, hardware_);
-    if (is_logged(LogLevel::debug)) log(LogLevel::debug, "after legalize:\n{}", to_string(*graph));
-    const Fusion fusion(*graph, arithmetic_);
-    Memory memory(*graph, stretch, fusion, plan);
-
-    std::vector<Task> tasks;
-    std::vector<std::vector<std::string>> origins;
-    const auto add = [&](const Group& group, const std::function<Task(const Site&)>& make_task) {
-      if (group.result->elements() == 0) return;
-      Task& task = tasks.emplace_back(make_task({group, fusion, hardware_, arithmetic_, memory, plan}));
-      std::ranges::stable_sort(task.candidates, {}, &Candidate::estimate);
-      origins.push_back(origins_of(group));
-      if (group.anchor && is_logged(LogLevel::debug)) {
-        log(LogLevel::debug, "step {}: {} of {} and {} to {}, then {} nodes", tasks.size() - 1, task.kind,
-            describe_type(*group.anchor->operands.front()), describe_type(*group.anchor->operands.back()),
-            describe_type(*group.anchor), group.epilogue.size());
-      }
-    };
-    const auto add_copy = [&](Edge value, Place place) {
-      add({{}, {}, value}, [&](const Site& site) { return copy_task(site, value, place); });
-    };
-    for (const Group& group : fusion.groups()) {
-      if (group.anchor && group.anchor->is<Scatter>())
-        add_copy(group.anchor->operands[0], memory.place(group.anchor));
-      add(group, task_for);
-    }
-    for (std::size_t i = 0; i < stretch.outputs.size(); ++i) {
-      const Edge output = graph->outputs()[i].edge;
-      if (output->is<Constant>() || memory.place(output).buffer != stretch.outputs[i])
-        add_copy(output, {stretch.outputs[i], output->type});
-    }
-
-    std::vector<Place> inputs;
-    for (const Port& input : graph->inputs()) inputs.push_back(memory.place(input.edge));
-    std::vector<Step> steps = make_steps(choose_kernels(tasks, inputs, plan), hardware_, plan);
-    for (std::size_t i = 0; i < steps.size(); ++i) {
-      steps[i].description.kind = tasks[i].kind;
-      steps[i].description.nodes = std::move(origins[i]);
-      steps[i].description.operations = tasks[i].operations;
-    }
-    return steps;
+    return StretchLowering(stretch, arithmetic_, hardware_, plan).lower(tunes_ ? context_ : nullptr);
   }
 
  private:
-  std::vector<std::vector<Kernel>> choose_kernels(std::span<const Task> tasks, std::span<const Place> inputs,
-                                                  PlanBuilder& plan) const {
-    std::vector<Kernel> defaults;
-    for (const Task& task : tasks) defaults.push_back(task.candidates.at(0).write());
-    const std::vector<std::size_t> choices = tunes_ ? tune(tasks, defaults, inputs, hardware_, plan, context_)
-                                                    : std::vector<std::size_t>(tasks.size());
-    std::vector<std::vector<Kernel>> kernels(tasks.size());
-    for (std::size_t i = 0; i < tasks.size(); ++i) {
-      const Candidate& chosen = tasks[i].candidates[choices[i]];
-      log(LogLevel::debug, "step {}: {} with {}", i, tasks[i].kind, chosen.label);
-      kernels[i].push_back(choices[i] == 0 ? std::move(defaults[i]) : chosen.write());
-    }
-    return kernels;
-  }
-
   std::shared_ptr<const gpu::Context> context_;
   Hardware hardware_;
   Arithmetic arithmetic_;

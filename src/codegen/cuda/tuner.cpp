@@ -7,15 +7,15 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "codegen/cuda/compile_kernels.h"
 #include "codegen/cuda/disk_cache.h"
-#include "codegen/cuda/nvrtc.h"
 #include "codegen/cuda/steps.h"
 #include "codegen/cuda/test_bench.h"
 
 namespace stoker::codegen::cuda {
 namespace {
 
-const std::size_t max_tried = getenv("X_TRIED") ? atoi(getenv("X_TRIED")) : 10;
+const std::size_t max_tried = getenv("X_TRIED") ? atoi(getenv("X_TRIED")) : 16;
 // Candidates add in different orders, and then round to as few as eight bits.
 constexpr double max_difference = 0.02;
 // A timed graph repeats its kernels for about this many microseconds.

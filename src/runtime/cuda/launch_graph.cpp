@@ -27,7 +27,7 @@ LaunchGraph::LaunchGraph(std::span<const plan::Launch* const> launches,
     const auto wait_for = [&](CUgraphNode earlier) {
       check(driver().cuGraphAddDependencies(graph, &earlier, &node, &edge, 1), "ordering a graph's kernels");
     };
-    if (!steps.empty() && !getenv("X_CHAIN")) {
+    if (!steps.empty()) {
       for (const std::uint32_t earlier : plan::items(steps[nodes_.size()]->predecessors()))
         wait_for(nodes_[earlier]);
     } else if (!nodes_.empty()) {

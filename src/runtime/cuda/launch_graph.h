@@ -15,7 +15,7 @@ class LaunchGraph {
   LaunchGraph(std::span<const plan::Launch* const> launches, std::span<const plan::Step* const> steps,
               const LaunchSources& sources);
 
-  /// Changes one launch for the runs that are queued from now on. It must start early if the old one did.
+  /// Changes one launch for the runs that are queued from now on. Its kernel must stay the same.
   void rebind(std::size_t index, const plan::Launch& launch, const LaunchSources& sources);
   void enqueue(Stream stream) const;
   /// The median of the microseconds that it takes on the device, after a run to warm up.

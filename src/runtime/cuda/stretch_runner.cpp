@@ -8,7 +8,7 @@
 namespace stoker::runtime {
 namespace {
 
-constexpr std::size_t max_instances = 16;
+constexpr std::size_t max_instances = 32;
 constexpr int misses_for_own_graph = 32;
 constexpr std::size_t max_counted_shapes = 1024;
 constexpr int profile_runs = 15;
@@ -57,24 +57,34 @@ bool StretchRunner::keeps_coming_back(const Frame& frame) {
   return ++misses_[hash_bytes(std::as_bytes(frame.symbols))] >= misses_for_own_graph;
 }
 
+StretchRunner::Instance& StretchRunner::add_instance(const LaunchSources& sources, bool is_shared) {
+  Instance instance{LaunchGraph(launches_, steps_, sources), launches_, is_shared};
+  instance.last_use = ++clock_;
+  if (instances_.size() < max_instances) return instances_.emplace_back(std::move(instance));
+  return *std::ranges::min_element(instances_, {}, &Instance::last_use) = std::move(instance);
+}
+
 StretchRunner::Instance* StretchRunner::find_instance(const LaunchSources& sources, bool is_wanted_again) {
   const Frame& frame = sources.frame;
   if (steps_.size() < 2) return nullptr;
-  auto found = std::ranges::find_if(instances_, [&](const Instance& instance) {
-    return std::ranges::equal(instance.symbols, frame.symbols);
-  });
-  if (found != instances_.end() && found->scratch == frame.scratch) return &*found;
+  const auto find = [&](auto matches) {
+    const auto found = std::ranges::find_if(instances_, matches);
+    return found == instances_.end() ? nullptr : &*found;
+  };
+  Instance* found =
+      find([&](const Instance& instance) { return std::ranges::equal(instance.symbols, frame.symbols); });
+  if (found && is_wanted_again) found->is_shared = false;
+  if (found && found->scratch == frame.scratch) return found;
   if (!choose_launches(frame)) return nullptr;
 
-  if (found == instances_.end() && !instances_.empty()) {
-    if (!is_wanted_again && !keeps_coming_back(frame)) {
-      found = instances_.begin();
-    } else if (instances_.size() == max_instances) {
-      found = std::ranges::min_element(instances_.begin() + 1, instances_.end(), {}, &Instance::last_use);
-    }
-  }
-  if (found == instances_.end()) {
-    found = instances_.insert(found, {LaunchGraph(launches_, steps_, sources)});
+  // Once the graphs have run out, making one for each newcomer would cost more than it saves.
+  const bool gets_own =
+      !found && (is_wanted_again || (instances_.size() < max_instances / 2 && keeps_coming_back(frame)));
+  if (!found && !gets_own)
+    found =
+        find([&](const Instance& instance) { return instance.is_shared && instance.launches == launches_; });
+  if (!found) {
+    found = &add_instance(sources, !gets_own);
   } else {
     // If an update fails, the graph must not pass for that of either frame.
     found->symbols.assign(frame.symbols.size() + 1, 0);
@@ -85,7 +95,7 @@ StretchRunner::Instance* StretchRunner::find_instance(const LaunchSources& sourc
   found->scratch = frame.scratch;
   found->addresses.clear();
   for (const Movable& movable : movables_) found->addresses.push_back(frame.buffers[movable.buffer]);
-  return &*found;
+  return found;
 }
 
 void StretchRunner::follow_pointers(Instance& instance, const LaunchSources& sources) {
@@ -99,7 +109,7 @@ void StretchRunner::follow_pointers(Instance& instance, const LaunchSources& sou
   }
   if (!has_moved) return;
   for (std::size_t step = 0; step < steps_.size(); ++step) {
-    if (is_stale_[step]) instance.graph.rebind(step, *choose_launch(*steps_[step], frame), sources);
+    if (is_stale_[step]) instance.graph.rebind(step, *instance.launches[step], sources);
     is_stale_[step] = false;
   }
   for (std::size_t i = 0; i < movables_.size(); ++i)

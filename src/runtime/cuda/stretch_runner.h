@@ -11,7 +11,7 @@ namespace stoker::runtime {
 
 /// Runs one stretch for one context, through a few CUDA graphs that follow the caller's shapes and pointers.
 ///
-/// Instantiating a graph costs many times more than updating all its nodes. So shapes take turns in one
+/// Instantiating a graph costs many times more than updating all its nodes. So shapes take turns in a shared
 /// graph, and only those that are prepared or keep coming back get their own.
 class StretchRunner {
  public:
@@ -31,6 +31,9 @@ class StretchRunner {
   /// A graph, and the frame that its nodes are bound to.
   struct Instance {
     LaunchGraph graph;
+    /// Only the same kernels can take its nodes over.
+    std::vector<const plan::Launch*> launches;
+    bool is_shared;
     std::vector<std::int64_t> symbols;
     std::byte* scratch = nullptr;
     std::vector<std::byte*> addresses;
@@ -39,6 +42,7 @@ class StretchRunner {
 
   /// Null where a graph would not pay, or cannot stand for this frame.
   Instance* find_instance(const LaunchSources& sources, bool is_wanted_again);
+  Instance& add_instance(const LaunchSources& sources, bool is_shared);
   bool choose_launches(const Frame& frame);
   bool keeps_coming_back(const Frame& frame);
   void follow_pointers(Instance& instance, const LaunchSources& sources);
@@ -46,7 +50,7 @@ class StretchRunner {
 
   std::vector<const plan::Step*> steps_;
   std::vector<Movable> movables_;
-  /// The first is the one that is shared.
+
   std::vector<Instance> instances_;
   std::unordered_map<std::uint64_t, int> misses_;
   std::uint64_t clock_ = 0;

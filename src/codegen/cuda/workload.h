@@ -1,0 +1,21 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace stoker::codegen::cuda {
+
+/// Values of the symbols that kernels are chosen for. A symbol that is not listed is at its optimum.
+struct Workload {
+  std::map<int, std::int64_t> values;
+
+  std::int64_t operator()(const Dim& dim) const;
+};
+
+/// The optimum, and as many smaller and larger workloads as the ranges of the inputs' symbols call for, from
+/// the smallest to the largest. A kernel that is the best for one batch size is poor for thirty times that.
+std::vector<Workload> spread_workloads(const ir::Graph& graph);
+
+}  // namespace stoker::codegen::cuda
