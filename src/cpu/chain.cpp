@@ -38,8 +38,8 @@ class Chain::Worker {
       call.operands = operands;
     }
     if (stage + 1 < chain_.size()) {
-      std::ranges::copy(call.arguments, arguments.begin());
-      call.result = arguments[0] = origin(stage);
+      std::ranges::replace_copy(call.arguments, arguments.begin(), call.result, origin(stage));
+      call.result = origin(stage);
       call.arguments = arguments;
     }
     chain_.stages_[stage].run(call, rows);

@@ -48,11 +48,7 @@ void arrange_axes(std::span<Layout> layouts) {
   }
 }
 
-}  // namespace
-
-Kernel make_map(const Layout& result, const Function& function) {
-  std::vector<Layout> layouts = function.inputs;
-  layouts.push_back(result);
+Kernel make_whole_map(const Layout& result, const Function& function, std::vector<Layout> layouts) {
   arrange_axes(layouts);
   const Index columns = layouts[0].dims.back();
   const Index rows = result.elements() / columns;
@@ -71,6 +67,21 @@ Kernel make_map(const Layout& result, const Function& function) {
                       {0, rows, column, std::min(end * column_piece, columns) - column});
     });
   }};
+}
+
+}  // namespace
+
+Kernel make_map(const Layout& result, const Function& function) {
+  std::vector<Layout> layouts = function.inputs;
+  layouts.push_back(result);
+  Kernel kernel = make_whole_map(result, function, layouts);
+  if (result.elements() < least_parallel_work || result.dims.back() < 2 * least_columns) return kernel;
+  const auto run_rows = [interpreter = Interpreter(function.program, std::move(layouts)),
+                         columns = result.dims.back()](const Call& call, Rows rows) {
+    interpreter.run(call.result, call.arguments, {rows.begin, rows.end - rows.begin, 0, columns});
+  };
+  kernel.banded = banded_by_rows(result, run_rows);
+  return kernel;
 }
 
 }  // namespace stoker::kernels

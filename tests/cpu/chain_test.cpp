@@ -15,10 +15,12 @@ Edge any_layer(Trial& trial, Edge x, Index channels) {
                        trial.between(0, 2)};
   };
   const auto size = trial.one_of<Index>({2, 3, 5});
-  switch (trial.between(0, 4)) {
+  switch (trial.between(0, 5)) {
     case 0: return ir::matmul(x, weights({width, channels})) + weights({channels});
     case 1: return ir::conv(x, weights({channels, 1, 1, width}), {any_axis(1), any_axis(1)});
     case 2: return ir::normalize(x, 3, 1e-3, true) * weights({width});
+    case 3:
+      return ir::conv(x * ir::mean(x, {1, 2}), weights({channels, 1, 1, width}), {any_axis(1), any_axis(1)});
     default:
       return ir::map(Opcode::tanh,
                      {ir::conv(x, weights({width, size, 3, 1}), {any_axis(size), any_axis(3)}, width)});

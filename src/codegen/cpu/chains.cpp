@@ -27,7 +27,8 @@ class ChainFinder {
   }
 
   bool can_follow(const plan::CpuStepT& step, const plan::CpuStepT& previous) const {
-    if (!is_thin(step) || !is_thin(previous)) return false;
+    const bool follows_map = previous.operation == CpuOperation::map;
+    if (!is_thin(step) || !(follows_map || is_thin(previous))) return false;
     const BufferId link = previous.result->address->buffer();
     const auto is_link = [&](const auto& view) { return view->address->buffer() == link; };
     if (!is_link(step.operands[0]) || (step.program && std::ranges::any_of(step.program->arguments, is_link)))
@@ -35,7 +36,7 @@ class ChainFinder {
     // A layer that narrows is the cheapest place to end.
     return buffers_.temporaries.contains(link) && touches_.at(link) == 2 &&
            buffers_.temporaries.at(link) > cached_bytes &&
-           channels(*previous.result) >= channels(*previous.operands[0]);
+           (follows_map || channels(*previous.result) >= channels(*previous.operands[0]));
   }
 
   /// `shape::infinity` unless they are constant.

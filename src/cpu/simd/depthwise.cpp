@@ -1,5 +1,7 @@
 #include "cpu/depthwise.h"
 
+#include <algorithm>
+
 #include "cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -15,6 +17,8 @@ namespace {
 // These sums, seven weights and an input fit in 16 registers.
 constexpr int tile_pixels = 7;
 
+constexpr int span_of(int taps, int stride) { return (tile_pixels - 1) * stride + taps; }
+
 /// What a tile reads of one strip.
 struct Piece {
   const std::byte* x;
@@ -24,16 +28,17 @@ struct Piece {
   Index channels;
 };
 
-// Each pixel of x is loaded once, and goes to every sum that it is a tap of.
-template <int taps, int stride, class Arrange>
+// Each pixel of x is loaded once, and goes to every sum that it is a tap of. Only the `margin` at either end
+// is checked for being there.
+template <int taps, int stride, int margin, class Arrange>
 HWY_INLINE void add_piece(Sums<tile_pixels, 1>& sums, Piece piece, const float* weights, Index tap_stride,
                           const Arrange& arrange) {
-  constexpr int span = (tile_pixels - 1) * stride + taps;
+  constexpr int span = span_of(taps, stride);
   Vector factors[taps];
   STOKER_UNROLLED for (int tap = 0; tap < taps; ++tap) factors[tap] = load(weights + tap * tap_stride);
   STOKER_UNROLLED for (int at = 0; at < span; ++at, piece.x += piece.step) {
-    if (at >= piece.end) break;
-    if (at < piece.begin) continue;
+    if (at >= span - margin && at >= piece.end) break;
+    if (at < margin && at < piece.begin) continue;
     const Vector input = arrange(load(as<float>(piece.x), piece.channels));
     STOKER_UNROLLED for (int tap = 0; tap < taps; ++tap) {
       const int pixel = (at - tap) / stride;
@@ -44,18 +49,18 @@ HWY_INLINE void add_piece(Sums<tile_pixels, 1>& sums, Piece piece, const float* 
 }
 
 // One pass for each member of a group, in which every lane sees that member of its own group.
-template <int taps, int stride>
+template <int taps, int stride, int margin>
 HWY_INLINE void add_grouped_piece(Sums<tile_pixels, 1>& sums, const Piece& piece, const float* weights,
                                   int group_size) {
   const auto first_members = hn::Iota(ints, 0) & hn::Set(ints, -group_size);
   for (int member = 0; member < group_size; ++member) {
     const auto sources = hn::IndicesFromVec(floats, first_members + hn::Set(ints, member));
-    add_piece<taps, stride>(sums, piece, weights + member * lanes, group_size * lanes,
-                            [&](Vector x) HWY_ATTR { return hn::TableLookupLanes(x, sources); });
+    add_piece<taps, stride, margin>(sums, piece, weights + member * lanes, group_size * lanes,
+                                    [&](Vector x) HWY_ATTR { return hn::TableLookupLanes(x, sources); });
   }
 }
 
-template <int taps, int stride, bool is_grouped>
+template <int taps, int stride, int margin, bool is_grouped>
 HWY_INLINE void convolve_tile(const DepthwiseLine& line, Index pixel, Index channel, Index channels) {
   const Index group_size = is_grouped ? line.group_size : 1;
   const Index first = pixel * stride;
@@ -65,21 +70,36 @@ HWY_INLINE void convolve_tile(const DepthwiseLine& line, Index pixel, Index chan
     const Piece piece{x + strip.offset, line.step, strip.begin - first, strip.end - first, channels};
     const float* weights = line.weights + (channel * line.taps + strip.first_tap * lanes) * group_size;
     if constexpr (is_grouped) {
-      add_grouped_piece<taps, stride>(sums, piece, weights, static_cast<int>(group_size));
+      add_grouped_piece<taps, stride, margin>(sums, piece, weights, static_cast<int>(group_size));
     } else {
-      add_piece<taps, stride>(sums, piece, weights, lanes, [](Vector input) HWY_ATTR { return input; });
+      add_piece<taps, stride, margin>(sums, piece, weights, lanes,
+                                      [](Vector input) HWY_ATTR { return input; });
     }
   }
   sums.write(line.output, {line.region.row + pixel, line.region.rows - pixel, channel, channels});
 }
 
+// Inlining this would make the compiler work out, and spill, every address ahead of the loop.
+template <int taps, int stride, int margin, bool is_grouped>
+HWY_NOINLINE HWY_FLATTEN void convolve_vector(const DepthwiseLine& line, Index pixel, Index channel,
+                                              Index channels) {
+  // Only a whole vector is given a small margin.
+  convolve_tile<taps, stride, margin, is_grouped>(line, pixel, channel, margin < taps ? lanes : channels);
+}
+
 template <int taps, int stride, bool is_grouped = false>
-HWY_FLATTEN void convolve_line(const DepthwiseLine& shared) {
-  // A copy cannot be changed by the stores, so nothing is loaded twice.
-  const DepthwiseLine line = shared;
+void convolve_line(const DepthwiseLine& line) {
+  constexpr int span = span_of(taps, stride);
+  constexpr int margin = taps / 2;
   for (Index pixel = 0; pixel < line.region.rows; pixel += tile_pixels) {
+    const bool is_nearly_whole =
+        std::ranges::all_of(line.strips, [first = pixel * stride](const DepthwiseLine::Strip& strip) {
+          return strip.begin - first <= margin && strip.end - first >= span - margin;
+        });
     for_each_vector(line.region.columns, [&](Index channel, Index count) HWY_ATTR {
-      convolve_tile<taps, stride, is_grouped>(line, pixel, channel, count);
+      if (is_nearly_whole && count == lanes)
+        return convolve_vector<taps, stride, margin, is_grouped>(line, pixel, channel, count);
+      convolve_vector<taps, stride, span, is_grouped>(line, pixel, channel, count);
     });
   }
 }

@@ -39,7 +39,8 @@ struct ReadyStretch {
 };
 
 bool continues(const ReadyStep& step, const ReadyStep& previous) {
-  if (!step.step->chained() || !step.kernel.banded || !previous.kernel.banded) return false;
+  if (!step.step->chained() || step.operand_count == 0 || !step.kernel.banded || !previous.kernel.banded)
+    return false;
   const kernels::Layout &given = previous.layouts.back(), &taken = step.layouts.front();
   const plan::Address &written = previous.addresses.back(), &read = step.addresses.front();
   return written.buffer() == read.buffer() && written.offset() == read.offset() && given.is_dense() &&
