@@ -6,7 +6,7 @@
 
 namespace stoker::gpu {
 
-PointerInfo inspect_pointer(const void* pointer) {
+PointerInfo inspect_pointer(const void* pointer, bool wants_address) {
   PointerInfo info;
   unsigned type = 0;
   unsigned is_managed = 0;
@@ -14,8 +14,9 @@ PointerInfo inspect_pointer(const void* pointer) {
                         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
   std::array<void*, attributes.size()> results{&type, &is_managed, &info.device,
                                                static_cast<void*>(&info.device_address)};
-  const CUresult result = driver().cuPointerGetAttributes(
-      attributes.size(), attributes.data(), results.data(), reinterpret_cast<CUdeviceptr>(pointer));
+  const CUresult result =
+      driver().cuPointerGetAttributes(attributes.size() - (wants_address ? 0 : 1), attributes.data(),
+                                      results.data(), reinterpret_cast<CUdeviceptr>(pointer));
   // Memory that CUDA does not know gives either this error or zeros.
   if (result == CUDA_ERROR_INVALID_CONTEXT) return {};
   check(result, "inspecting a pointer");

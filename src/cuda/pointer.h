@@ -15,7 +15,8 @@ struct PointerInfo {
   std::byte* device_address = nullptr;
 };
 
-/// One call to the driver, which is allowed while a stream is being captured.
-PointerInfo inspect_pointer(const void* pointer);
+/// One call to the driver, which is allowed while a stream is being captured. `device_address` is found only
+/// on request, since that alone needs a current context.
+PointerInfo inspect_pointer(const void* pointer, bool wants_address = false);
 
 }  // namespace stoker::gpu

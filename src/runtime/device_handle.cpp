@@ -46,7 +46,8 @@ std::shared_ptr<std::byte> DeviceHandle::allocate_staging(std::size_t bytes) con
 }
 
 std::byte* DeviceHandle::reach(const void* pointer) const {
-  const gpu::PointerInfo info = gpu::is_driver_open() ? gpu::inspect_pointer(pointer) : gpu::PointerInfo{};
+  const gpu::PointerInfo info =
+      gpu::is_driver_open() ? gpu::inspect_pointer(pointer, gpu_ != nullptr) : gpu::PointerInfo{};
   const bool is_on_gpu = info.kind == gpu::PointerInfo::Kind::device;
   if (is_on_gpu && cuda(info.device) != device()) {
     fail(ErrorCode::invalid_argument, "the pointer is to memory on cuda:{}, and the engine is on {}",
