@@ -69,23 +69,44 @@ std::vector<Term> all_terms(const Dim& dim) {
   return terms;
 }
 
-std::string to_string(const Atom& atom) {
+// Formulas share their parts, so written out in full one can be exponentially long.
+constexpr int most_spelled_operations = 24;
+
+std::string spell(const Dim& dim, int& budget);
+
+std::string spell(const Atom& atom, int& budget) {
   if (atom.symbol) return atom.symbol->name;
-  const auto operand = [](const Dim& dim) {
-    return dim.is_constant() || dim.atom() ? to_string(dim) : "(" + to_string(dim) + ")";
+  if (--budget < 0) return "...";
+  const std::string left = spell(atom.left, budget);
+  const std::string right = spell(atom.right, budget);
+  const auto operand = [](const Dim& dim, const std::string& text) {
+    return dim.is_constant() || dim.atom() ? text : "(" + text + ")";
   };
   const auto infix = [&](std::string_view sign) {
-    return fmt::format("({} {} {})", operand(atom.left), sign, operand(atom.right));
+    return fmt::format("({} {} {})", operand(atom.left, left), sign, operand(atom.right, right));
   };
   switch (atom.operation) {
     case Operation::floor_div: return infix("/");
     case Operation::mod: return infix("%");
     case Operation::less: return infix("<");
     case Operation::equal: return infix("==");
-    default:
-      return fmt::format("{}({}, {})", atom.operation == Operation::min ? "min" : "max", to_string(atom.left),
-                         to_string(atom.right));
+    default: return fmt::format("{}({}, {})", atom.operation == Operation::min ? "min" : "max", left, right);
   }
+}
+
+std::string spell(const Dim& dim, int& budget) {
+  std::string text;
+  for (const Term& term : all_terms(dim)) {
+    std::vector<std::string> parts;
+    if (term.factors.empty() || (term.coefficient != 1 && term.coefficient != -1)) {
+      parts.push_back(std::to_string(term.coefficient).substr(term.coefficient < 0 ? 1 : 0));
+    }
+    for (const Factor& factor : term.factors) parts.push_back(spell(*factor, budget));
+    if (term.coefficient < 0) text += text.empty() ? "-" : " - ";
+    if (term.coefficient > 0 && !text.empty()) text += " + ";
+    text += fmt::format("{}", fmt::join(parts, "*"));
+  }
+  return text.empty() ? "0" : text;
 }
 
 }  // namespace
@@ -223,18 +244,8 @@ bool any_symbol(const Dim& dim, const std::function<bool(const Symbol&)>& test) 
 }
 
 std::string to_string(const Dim& dim) {
-  std::string text;
-  for (const Term& term : all_terms(dim)) {
-    std::vector<std::string> parts;
-    if (term.factors.empty() || (term.coefficient != 1 && term.coefficient != -1)) {
-      parts.push_back(std::to_string(term.coefficient).substr(term.coefficient < 0 ? 1 : 0));
-    }
-    for (const Factor& factor : term.factors) parts.push_back(to_string(*factor));
-    if (term.coefficient < 0) text += text.empty() ? "-" : " - ";
-    if (term.coefficient > 0 && !text.empty()) text += " + ";
-    text += fmt::format("{}", fmt::join(parts, "*"));
-  }
-  return text.empty() ? "0" : text;
+  int budget = most_spelled_operations;
+  return spell(dim, budget);
 }
 
 std::string to_string(std::span<const Dim> dims) {
