@@ -34,7 +34,8 @@ Complex roots(Graph& graph, const Dim& rows, const Dim& columns, const Dim& orde
       ir::map(Opcode::rem, {along(iota(graph, rows), 0, 2) * iota(graph, columns), dim_value(graph, order)});
   const Edge turns = cast(power, DataType::fp64) / cast(dim_value(graph, order), DataType::fp64);
   const Edge angle = turns * (2 * std::numbers::pi * direction);
-  return {cos(angle), sin(angle)};
+  // Half a turn is exactly real, so that the last bin of a real signal is, and its phase has one sign.
+  return {cos(angle), keep_if(~equal(turns, 0.5), sin(angle))};
 }
 
 // The divisor by which to split a long transform, or 1.

@@ -93,7 +93,9 @@ Declaration Model::Contents::declare_chosen(const std::string& name) const {
   Declaration declaration{.name = name, .type = x->type, .shape = Shape()};
   for (const Dim& dim : x->shape) {
     declaration.shape->push_back(dim.is_constant() ? dim.value() : dynamic);
-    declaration.dimension_names.push_back(dim.is_constant() ? "" : to_string(dim));
+    declaration.dimension_names.push_back(dim.is_constant()         ? ""
+                                          : dim.symbol() != nullptr ? to_string(dim)
+                                                                    : fmt::format("size_{:x}", dim.hash()));
   }
   return declaration;
 }

@@ -249,3 +249,23 @@ def test_the_backend_runs_single_nodes(device):
     node = helper.make_node("Clip", ["x", "", "high"], ["y"])
     outputs = onnx_backend.run_node(node, [floats(1, 5), np.float32(2)], device.upper())
     assert outputs["y"].tolist() == outputs[0].tolist() == [1, 2]
+
+
+def test_a_division_of_sizes_truncates_or_is_refused():
+    model = from_text(
+        "g (float[n] x) => (y) { shape = Shape(x) rest = Sub(shape, five) y = Div(rest, two) }",
+        five=np.array([5]),
+        two=np.array([2]),
+    )
+    ranged = build(model, shapes={"x": [(1,), (9,), (20,)]})
+    module = stoker.Module(model.SerializeToString(), device="cpu")
+    for engine in (ranged, module):
+        assert [engine(normal(n)).item() for n in (9, 12, 2, 4, 10)] == [2, 3, -1, 0, 2]
+    with pytest.raises(stoker.Error, match="rebuild it"):
+        build(model)(normal(2))
+
+
+def test_a_long_chain_of_broadcasts_between_unrelated_dimensions():
+    steps = " ".join(f"t{i + 1} = Add(t{i}, {'bc'[i % 2]})" for i in range(200))
+    engine = build(from_text(f"g (float[l] t0, float[m] b, float[n] c) => (t200) {{ {steps} }}"))
+    assert engine(floats(0), floats(1, 2), floats(3)).tolist() == [400, 500]
