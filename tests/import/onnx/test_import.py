@@ -253,16 +253,16 @@ def test_the_backend_runs_single_nodes(device):
 
 def test_a_division_of_sizes_truncates_or_is_refused():
     model = from_text(
-        "g (float[n] x) => (y) { shape = Shape(x) rest = Sub(shape, five) y = Div(rest, two) }",
+        "g (float[1, n] x) => (y) { shape = Shape<start = 1>(x) rest = Sub(shape, five) y = Div(rest, two) }",
         five=np.array([5]),
         two=np.array([2]),
     )
-    ranged = build(model, shapes={"x": [(1,), (9,), (20,)]})
+    ranged = build(model, shapes={"x": [(1, 1), (1, 9), (1, 20)]})
     module = stoker.Module(model.SerializeToString(), device="cpu")
     for engine in (ranged, module):
-        assert [engine(normal(n)).item() for n in (9, 12, 2, 4, 10)] == [2, 3, -1, 0, 2]
+        assert [engine(normal(1, n)).item() for n in (9, 12, 2, 4, 10)] == [2, 3, -1, 0, 2]
     with pytest.raises(stoker.Error, match="rebuild it"):
-        build(model)(normal(2))
+        build(model)(normal(1, 2))
 
 
 def test_a_long_chain_of_broadcasts_between_unrelated_dimensions():
