@@ -41,13 +41,16 @@ Json describe(const PlanInfo& plan) {
           {"weight_bytes", plan.weight_bytes},
           {"scratch_bytes", plan.scratch_bytes},
           {"is_async", plan.is_async},
+          {"libraries", plan.libraries},
           {"metadata", plan.metadata},
           {"steps", steps}};
 }
 
 std::string summary(const PlanInfo& plan) {
-  return fmt::format("{}, {}: {} steps, {} of weights, {} of scratch", plan.target, to_string(plan.precision),
-                     plan.steps.size(), format_bytes(plan.weight_bytes), format_bytes(plan.scratch_bytes));
+  return fmt::format("{}, {}: {} steps, {} of weights, {} of scratch{}{}", plan.target,
+                     to_string(plan.precision), plan.steps.size(), format_bytes(plan.weight_bytes),
+                     format_bytes(plan.scratch_bytes), plan.libraries.empty() ? "" : ", needs ",
+                     fmt::join(plan.libraries, " and "));
 }
 
 std::string format_range(const Binding& binding) {

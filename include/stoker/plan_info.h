@@ -73,6 +73,8 @@ struct PlanInfo {
   /// Whether every range is stated and no run waits on data. A context's scratch is then fixed, and
   /// `infer_async` never waits, allocates no device memory, and can be captured in a CUDA graph.
   bool is_async = false;
+  /// The NVIDIA libraries that it needs besides the driver.
+  std::vector<std::string> libraries;
   std::map<std::string, std::string> metadata;
   std::vector<StepInfo> steps;
 

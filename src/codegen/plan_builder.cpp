@@ -180,8 +180,13 @@ std::uint32_t PlanBuilder::add_stretch(std::vector<Step> steps) {
   std::unordered_map<BufferId, std::int64_t> typical_sizes;
   for (const BufferId id : std::exchange(temporaries_, {})) typical_sizes[id] = buffers_[id].bytes.hint();
   std::uint32_t end = expression(0);
-  for (const std::vector<BufferId>& group : schedule(steps, typical_sizes)) end = place(group, end);
+  for (const std::vector<BufferId>& group : schedule(steps, typical_sizes)) {
+    end = place(group, end);
+    for (const BufferId id : group) typical_sizes.erase(id);
+  }
   stretch_scratch_.push_back(end);
+  // What is left was for kernels that were not chosen.
+  for (const auto& [id, size] : typical_sizes) buffers_[id].bytes = 0;
 
   plan::StretchT& stretch = *description_.stretches.emplace_back(std::make_unique<plan::StretchT>());
   for (Step& step : steps)

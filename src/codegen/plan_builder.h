@@ -39,6 +39,7 @@ class PlanBuilder {
   /// Memory that lives from the first step that touches it to the last.
   BufferId temporary(const Dim& bytes);
 
+  bool is_scratch(BufferId buffer) const { return buffers_[buffer].storage == plan::Storage::scratch; }
   const Dim& bytes_of(BufferId buffer) const { return buffers_[buffer].bytes; }
   /// Where a buffer starts among the weights, if it is one of them.
   std::optional<std::int64_t> weight_offset(BufferId buffer) const;

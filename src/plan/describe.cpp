@@ -106,6 +106,18 @@ std::vector<StepInfo> describe_steps(const Plan& plan) {
 
 }  // namespace
 
+bool needs_blas(const Plan& plan) {
+  for (const Stretch* stretch : items(plan.stretches())) {
+    for (const Step* step : items(stretch->steps())) {
+      const CudaStep* work = step->work_as_CudaStep();
+      for (const Launch* launch : items(work ? work->launches() : nullptr)) {
+        if (launch->product()) return true;
+      }
+    }
+  }
+  return false;
+}
+
 PlanInfo describe(const Plan& plan, const ShapeProgram& program) {
   PlanInfo info{.target = plan.architecture() == 0 ? "cpu" : fmt::format("sm_{}", plan.architecture()),
                 .precision = static_cast<Precision>(plan.precision()),
@@ -115,6 +127,7 @@ PlanInfo describe(const Plan& plan, const ShapeProgram& program) {
   for (int index = 0; index < info.input_count + items(plan.outputs()).size(); ++index) {
     info.bindings.push_back(describe_binding(plan, program, index));
   }
+  if (needs_blas(plan)) info.libraries.emplace_back("cuBLASLt");
   info.batch = find_batch(info.inputs());
   describe_samples(plan, info);
   info.is_async = is_async(plan, program, info);

@@ -12,6 +12,9 @@ namespace stoker::plan {
 /// The facts of a validated plan.
 PlanInfo describe(const Plan& plan, const ShapeProgram& program);
 
+/// Whether any step calls cuBLASLt.
+bool needs_blas(const Plan& plan);
+
 /// The size of a dense tensor, or `unbounded` where that overflows.
 std::int64_t dense_bytes(DataType type, std::span<const std::int64_t> shape);
 

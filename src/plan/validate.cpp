@@ -199,6 +199,9 @@ class Validator {
     check_expressions(launch.grid());
     require(launch.threads() > 0, "a block is empty");
     for (const Argument* argument : items(launch.arguments())) check_argument(*argument);
+    if (const LibraryProduct* product = launch.product()) {
+      for (const Address* address : {product->a(), product->b(), product->result()}) check_address(address);
+    }
   }
 
   void check_argument(const Argument& argument) const {

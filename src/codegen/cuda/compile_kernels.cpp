@@ -70,15 +70,6 @@ std::vector<Bytes> compile_kernels(std::span<const std::string> sources, const H
       try {
         *cubin = (copy ? *copy : Nvrtc::shared()).compile(*source, embedded_kernels(), options);
         write_cache(toolchain + *source, cubin->view());
-        if (const char* d = getenv("X_DUMP")) {
-          auto n = fmt::format("{}/{:016x}", d, hash_bytes(cubin->view()));
-          FILE* f = fopen((n + ".cu").c_str(), "w");
-          fputs(source->c_str(), f);
-          fclose(f);
-          f = fopen((n + ".cubin").c_str(), "w");
-          fwrite(cubin->data(), 1, cubin->size(), f);
-          fclose(f);
-        }
       } catch (...) {
         failures[i] = std::current_exception();
       }

@@ -80,12 +80,12 @@ double estimate(const Site& site, const Tiling& tiling) {
   }
   const double taps = axes[0].size * axes[1].size;
   const double outputs = tiling.tile[0] * tiling.tile[1];
-  const double instructions = loads * (4 + 2 * tiling.lanes) + outputs * (tiling.lanes * (taps + 4) + 10) +
-                              taps * (1 + tiling.lanes) + 60;
+  const double instructions = loads * (9 + tiling.lanes) + outputs * (tiling.lanes * (taps + 4) + 14) +
+                              taps * (2 + tiling.lanes) + 60;
   // A multiprocessor issues for four warps at a time, and one warp alone issues every other cycle.
   const double warps_in_turn = std::ceil(items / threads / site.hardware.multiprocessors);
   // The more registers a thread takes, the fewer warps hide each other's loads.
-  return instructions * (warps_in_turn + 1) * (0.4 + (taps + outputs + loads / 2) * tiling.lanes / 500);
+  return instructions * (warps_in_turn + 1) * (0.4 + (taps + outputs + loads / 2) * tiling.lanes / 1200);
 }
 
 }  // namespace

@@ -86,8 +86,10 @@ Task gemm_task(const Site& site) {
   const Gemm gemm(site);
   Task task{gemm.windows.empty() ? "matmul" : "conv", hopper_gemms(gemm),
             2 * site.typical(gemm.node.elements() * gemm.depth)};
-  // The two forms keep their weights differently, so they never compete.
-  if (task.candidates.empty()) task.candidates = portable_gemms(gemm);
+  // Hopper's form keeps its weights in an order of its own, so no other competes with it.
+  if (!task.candidates.empty()) return task;
+  task.candidates = portable_gemms(gemm);
+  if (std::optional<Candidate> library = library_gemm(gemm)) task.candidates.push_back(std::move(*library));
   return task;
 }
 

@@ -38,6 +38,8 @@ struct Gemm {
 
 /// The candidates of gemm.cuh, which takes any Gemm.
 std::vector<Candidate> portable_gemms(const Gemm& gemm);
+/// cuBLASLt and then a kernel for the epilogue, if the product is plain and large enough for that to pay.
+std::optional<Candidate> library_gemm(const Gemm& gemm);
 /// The candidates of gemm_hopper.cuh, if it can take this one.
 std::vector<Candidate> hopper_gemms(const Gemm& gemm);
 

@@ -142,25 +142,27 @@ Kernel write_gemm(const Gemm& gemm, const Tiling& tiling) {
 double estimate(const Gemm& gemm, const Tiling& tiling) {
   // Large clusters leave some multiprocessors out.
   const double multiprocessors =
-      count_resident(gemm, tiling) * (tiling.split > 2 ? 0.93 : 1) / tiling.resident;
-  const double turns =
-      std::ceil(gemm.site.typical(gemm.tiles(tiling.rows, tiling.columns)) * tiling.split / multiprocessors);
+      count_resident(gemm, tiling) * (tiling.split > 2 ? 0.9 : 1) / tiling.resident;
+  const double blocks = gemm.site.typical(gemm.tiles(tiling.rows, tiling.columns)) * tiling.split;
+  const double turns = std::max(std::ceil(blocks / multiprocessors), 1.0);
   const double together = std::min<double>(turns, tiling.resident);
   const double steps = ceil_div(count_steps(gemm, tiling.row_bytes), tiling.split);
   // Narrow tiles are bound by reading shared memory.
   const double multiplying =
-      tiling.rows * std::max(tiling.columns, 56 + tiling.columns / 2) * tiling.row_bytes / 8000.0;
-  const double loading = tiling.stage_bytes() / 130.0;
-  const double waiting = steps * turns > tiling.stages * together ? 430 / (tiling.stages * together) : 0;
+      tiling.rows * std::max(tiling.columns, 46 + tiling.columns / 2) * tiling.row_bytes / 8000.0;
+  const double loading =
+      tiling.stage_bytes() / std::min(220.0, 14700 / std::clamp(blocks, 1.0, multiprocessors));
+  const double waiting = steps * turns > tiling.stages * together ? 460 / (tiling.stages * together) : 0;
   const double main_loop =
       steps * std::cbrt(std::pow(multiplying, 3) + std::pow(loading, 3) + std::pow(waiting, 3));
-  const double epilogue =
-      tiling.sums_per_thread() * (tiling.spare_registers() < 24 ? 7.5 : 2.5) / tiling.split;
-  const double exchange = tiling.split > 1 ? 160 + tiling.rows * tiling.columns / 6.0 : 0;
+  const double epilogue = tiling.sums_per_thread() * (gemm.is_ragged ? 12 : 2.7) *
+                          (tiling.spare_registers() < 24 ? 3 : 1) / tiling.split;
+  const double exchange = tiling.split > 1 ? 130 + tiling.rows * tiling.columns / 6.8 : 0;
   const double later_turn =
       tiling.teams * together > 1 ? std::max(main_loop, 0.4 * (main_loop + epilogue)) : main_loop + epilogue;
   // Shared memory that this kernel takes is missed by the next, which starts early.
-  const double crowding = tiling.shared_bytes(gemm) / 1400.0 + (tiling.kept_steps > 0 ? 90 : 0);
+  const double crowding =
+      tiling.shared_bytes(gemm) / 560.0 + (tiling.resident == 1 ? 130 : 0) + (tiling.kept_steps > 0 ? 70 : 0);
   return main_loop + epilogue + turns * exchange + (turns - 1) * later_turn + crowding;
 }
 

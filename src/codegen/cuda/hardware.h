@@ -16,6 +16,8 @@ struct Hardware {
   int shared_bytes;
   /// Whether kernels use wgmma, bulk copies, clusters and dependent launch.
   bool is_hopper;
+  /// Whether the tuner may try cuBLASLt.
+  bool allows_library = false;
 
   /// Whether there is an mma.sync for halves and TF32 in the shapes that the kernels use.
   bool has_tensor_cores() const { return architecture >= 80; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/data_type.h"
+#include "base/integer.h"
 #include "eval/evaluate.h"
 #include "ir/builder.h"
 #include "ir/composite.h"
@@ -24,11 +25,15 @@ bool is_innermost(const Node& node, int axis) {
                      [](const Dim& size) { return size == 1; });
 }
 
-bool has_kernel(const Node& composite) {
+bool has_kernel(const Node& composite, DataType operand_type, const Hardware& hardware) {
   if (const auto* op = composite.as<Softmax>()) return is_innermost(composite, op->axis);
   if (const auto* op = composite.as<Normalize>()) return is_innermost(composite, op->axis);
+  // The smallest block keeps 16 queries, and two stages of 32 keys and values.
+  constexpr std::int64_t least_rows = 16 + 4 * 32;
   const auto fits = [&](const Dim& depth) {
-    return depth.is_constant() && depth.value() > 0 && depth.value() <= max_head_depth;
+    return depth.is_constant() && depth.value() > 0 && depth.value() <= max_head_depth &&
+           least_rows * (round_up(depth.value(), 16) * size_of(operand_type) + chunk_bytes) <=
+               hardware.shared_bytes;
   };
   return composite.type != DataType::fp64 && composite.as<Attention>()->scale > 0 &&
          fits(composite.operands[0]->shape[3]) && fits(composite.shape[3]);
@@ -115,7 +120,9 @@ GraphPtr legalize(const Graph& graph, const Arithmetic& arithmetic, const Hardwa
     if (old->is_fixed && old->is<MatMul, Conv, Attention>())
       return eval::fold(copy_node(copy, old, operands));
     if (const auto* op = old->as<ArgReduce>()) return legalize_arg_reduce(*op, operands[0]);
-    if (!old->is<Softmax, Normalize, Attention>() || has_kernel(*old)) return {};
+    if (!old->is<Softmax, Normalize, Attention>() ||
+        has_kernel(*old, arithmetic.operand_type(*old), hardware))
+      return {};
     return expand(copy_node(copy, old, operands));
   });
   const GraphPtr legal = rewrite(*expanded, [&](Graph&, Edge old, const Edges& in) -> Edge {

@@ -1,6 +1,7 @@
 #include "codegen/cuda/steps.h"
 
 #include <algorithm>
+#include <set>
 
 #include "codegen/cuda/compile_kernels.h"
 #include "codegen/cuda/legalize.h"
@@ -54,11 +55,20 @@ void add_prefetch(plan::LaunchT& launch, const std::optional<Prefetch>& prefetch
   add(plan::IntegerArgumentT{.value = plan.expression(prefetch ? prefetch->bytes : 0), .bytes = sizeof(int)});
 }
 
-Step describe(const Kernel& kernel, const PlanBuilder& plan) {
-  Step step{{}, kernel.reads, kernel.writes};
-  for (const auto* buffers : {&kernel.reads, &kernel.writes}) {
-    for (const BufferId buffer : *buffers)
-      step.description.bytes += is_dense_read(kernel, buffer) ? plan.bytes_of(buffer).hint() : 0;
+Step describe(std::span<const Kernel> kernels, const PlanBuilder& plan) {
+  Step step;
+  std::set<BufferId> reads;
+  std::set<BufferId> writes;
+  for (const Kernel& kernel : kernels) {
+    reads.insert(kernel.reads.begin(), kernel.reads.end());
+    writes.insert(kernel.writes.begin(), kernel.writes.end());
+  }
+  step.reads.assign(reads.begin(), reads.end());
+  step.writes.assign(writes.begin(), writes.end());
+  for (const auto* buffers : {&reads, &writes}) {
+    for (const BufferId buffer : *buffers) {
+      if (is_dense_read(kernels.front(), buffer)) step.description.bytes += plan.bytes_of(buffer).hint();
+    }
   }
   return step;
 }
@@ -84,10 +94,10 @@ std::vector<Step> make_steps(std::vector<std::vector<Kernel>> kernels, const Har
       plan::LaunchT& launch =
           *work.launches.emplace_back(std::make_unique<plan::LaunchT>(std::move(kernel.launch)));
       launch.kernel = plan.kernel(*cubin++, std::string(kernel_entry), launch.shared_bytes);
-      launch.starts_early = hardware.is_hopper;
+      launch.starts_early = hardware.is_hopper && !launch.product;
       add_prefetch(launch, prefetch, plan);
     }
-    steps.push_back(describe(kernels[i].front(), plan));
+    steps.push_back(describe(kernels[i], plan));
     steps.back().description.work.Set(std::move(work));
   }
   return steps;

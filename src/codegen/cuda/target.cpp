@@ -169,6 +169,7 @@ class CudaTarget final : public Target {
         arithmetic_{options.precision.value_or(Precision::fp32),
                     {options.keep_fp32.begin(), options.keep_fp32.end()}},
         tunes_(options.tune.value_or(true)) {
+    hardware_.allows_library = context_ && tunes_ && !options.driver_only;
     if (options.portable_kernels) hardware_ = hardware_.without_hopper();
   }
 

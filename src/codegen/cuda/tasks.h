@@ -17,6 +17,8 @@ struct Candidate {
   /// A rough guess at its nanoseconds. Without tuning, the least wins.
   double estimate;
   std::function<Kernel()> write;
+  /// Such a one is only ever chosen by measurement.
+  bool uses_library = false;
 };
 
 /// The work of one step.

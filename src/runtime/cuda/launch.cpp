@@ -4,6 +4,8 @@
 #include <limits>
 
 #include "base/error.h"
+#include "plan/access.h"
+#include "plan/describe.h"
 
 namespace stoker::runtime {
 namespace {
@@ -69,8 +71,8 @@ unsigned grid_size(const plan::Launch& launch, int axis, const Frame& frame) {
 }  // namespace
 
 Kernels::Kernels(const plan::Plan& plan, std::span<const std::byte> code) {
-  if (!plan.kernels()) return;
-  for (const plan::Kernel* kernel : *plan.kernels()) {
+  if (plan::needs_blas(plan)) blas_.emplace();
+  for (const plan::Kernel* kernel : plan::items(plan.kernels())) {
     CUmodule module = nullptr;
     check(driver().cuModuleLoadData(&module, &code[kernel->offset()]), "loading a kernel");
     modules_.emplace_back(module);
@@ -112,6 +114,19 @@ void BoundLaunch::bind(const plan::Launch& launch, const LaunchSources& sources)
     }
   }
   starts_early_ = launch.starts_early();
+  kernels_ = &sources.kernels;
+  product_.reset();
+  if (const plan::LibraryProduct* p = launch.product()) {
+    product_ = {frame.resolve(*p->a()),
+                frame.resolve(*p->b()),
+                frame.resolve(*p->result()),
+                p->rows(),
+                p->columns(),
+                p->depth(),
+                p->a_pitch(),
+                static_cast<DataType>(p->type()),
+                p->rounds_to_tf32()};
+  }
   parameters_ = {.func = sources.kernels[launch.kernel()],
                  .gridDimX = grid_size(launch, 0, frame),
                  .gridDimY = grid_size(launch, 1, frame),
@@ -123,7 +138,17 @@ void BoundLaunch::bind(const plan::Launch& launch, const LaunchSources& sources)
                  .kernelParams = arguments_.data()};
 }
 
+gpu::UniqueGraph BoundLaunch::capture_product() const {
+  const gpu::UniqueStream stream = gpu::create_stream();
+  check(driver().cuStreamBeginCapture(stream.get(), CU_STREAM_CAPTURE_MODE_RELAXED), "capturing a product");
+  kernels_->blas().multiply(*product_, stream.get());
+  CUgraph graph = nullptr;
+  check(driver().cuStreamEndCapture(stream.get(), &graph), "capturing a product");
+  return gpu::UniqueGraph(graph);
+}
+
 void BoundLaunch::enqueue(Stream stream, bool may_start_early) const {
+  if (product_) kernels_->blas().multiply(*product_, stream);
   CUlaunchAttribute early{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
   early.value.programmaticStreamSerializationAllowed = 1;
   const CUDA_KERNEL_NODE_PARAMS& p = parameters_;

@@ -2,9 +2,11 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "cuda/blas.h"
 #include "cuda/handles.h"
 #include "runtime/backend.h"
 
@@ -16,10 +18,13 @@ class Kernels {
   Kernels(const plan::Plan& plan, std::span<const std::byte> code);
 
   CUfunction operator[](std::uint32_t index) const { return functions_[index]; }
+  /// Only for a plan that has a library product.
+  const gpu::Blas& blas() const { return *blas_; }
 
  private:
   std::vector<gpu::UniqueModule> modules_;
   std::vector<CUfunction> functions_;
+  std::optional<gpu::Blas> blas_;
 };
 
 /// Everything that the recipes of a launch draw on.
@@ -38,11 +43,16 @@ class BoundLaunch {
   bool starts_early() const { return starts_early_; }
   /// Its pointers last until the next `bind`.
   const CUDA_KERNEL_NODE_PARAMS& parameters() const { return parameters_; }
+  const std::optional<gpu::Blas::Product>& product() const { return product_; }
+  /// The product alone, as a graph.
+  gpu::UniqueGraph capture_product() const;
   void enqueue(Stream stream, bool may_start_early) const;
 
  private:
   CUDA_KERNEL_NODE_PARAMS parameters_{};
   bool starts_early_ = false;
+  const Kernels* kernels_ = nullptr;
+  std::optional<gpu::Blas::Product> product_;
   std::vector<std::uint64_t> words_;
   std::vector<CUtensorMap> tensor_maps_;
   std::vector<void*> arguments_;

@@ -15,34 +15,53 @@ LaunchGraph::LaunchGraph(std::span<const plan::Launch* const> launches,
   check(driver().cuGraphCreate(&graph, 0), "creating a graph");
   graph_.reset(graph);
   for (const plan::Launch* launch : launches) {
-    bound_.bind(*launch, sources);
-    CUgraphNode node = nullptr;
-    check(driver().cuGraphAddKernelNode(&node, graph, nullptr, 0, &bound_.parameters()),
-          "adding a kernel to a graph");
-    CUgraphEdgeData edge{};
-    if (bound_.starts_early()) {
-      edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
-      edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
-    }
-    const auto wait_for = [&](CUgraphNode earlier) {
-      check(driver().cuGraphAddDependencies(graph, &earlier, &node, &edge, 1), "ordering a graph's kernels");
-    };
+    std::vector<CUgraphNode> predecessors;
     if (!steps.empty()) {
       for (const std::uint32_t earlier : plan::items(steps[nodes_.size()]->predecessors()))
-        wait_for(nodes_[earlier]);
+        predecessors.push_back(nodes_[earlier].kernel);
     } else if (!nodes_.empty()) {
-      wait_for(nodes_.back());
+      predecessors.push_back(nodes_.back().kernel);
     }
-    nodes_.push_back(node);
+    bound_.bind(*launch, sources);
+    nodes_.push_back(add_bound_launch(predecessors));
   }
   CUgraphExec executable = nullptr;
   check(driver().cuGraphInstantiateWithFlags(&executable, graph, 0), "instantiating a graph");
   executable_.reset(executable);
 }
 
+LaunchGraph::Nodes LaunchGraph::add_bound_launch(std::span<const CUgraphNode> predecessors) {
+  Nodes nodes{.product = bound_.product()};
+  if (nodes.product) {
+    check(driver().cuGraphAddChildGraphNode(&nodes.library, graph_.get(), predecessors.data(),
+                                            predecessors.size(), bound_.capture_product().get()),
+          "adding a product to a graph");
+    predecessors = {&nodes.library, 1};
+  }
+  check(driver().cuGraphAddKernelNode(&nodes.kernel, graph_.get(), nullptr, 0, &bound_.parameters()),
+        "adding a kernel to a graph");
+  CUgraphEdgeData edge{};
+  if (bound_.starts_early()) {
+    edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+    edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+  }
+  for (const CUgraphNode& earlier : predecessors) {
+    check(driver().cuGraphAddDependencies(graph_.get(), &earlier, &nodes.kernel, &edge, 1),
+          "ordering a graph's kernels");
+  }
+  return nodes;
+}
+
 void LaunchGraph::rebind(std::size_t index, const plan::Launch& launch, const LaunchSources& sources) {
+  Nodes& nodes = nodes_[index];
   bound_.bind(launch, sources);
-  check(driver().cuGraphExecKernelNodeSetParams(executable_.get(), nodes_[index], &bound_.parameters()),
+  if (bound_.product() != nodes.product) {
+    check(driver().cuGraphExecChildGraphNodeSetParams(executable_.get(), nodes.library,
+                                                      bound_.capture_product().get()),
+          "updating a graph's product");
+    nodes.product = bound_.product();
+  }
+  check(driver().cuGraphExecKernelNodeSetParams(executable_.get(), nodes.kernel, &bound_.parameters()),
         "updating a graph's kernel");
 }
 

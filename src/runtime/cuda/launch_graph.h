@@ -22,9 +22,18 @@ class LaunchGraph {
   double time(Stream stream, int runs) const;
 
  private:
+  struct Nodes {
+    CUgraphNode kernel = nullptr;
+    /// What the library does before the kernel, if anything.
+    CUgraphNode library = nullptr;
+    std::optional<gpu::Blas::Product> product;
+  };
+
+  Nodes add_bound_launch(std::span<const CUgraphNode> predecessors);
+
   gpu::UniqueGraph graph_;
   gpu::UniqueGraphExec executable_;
-  std::vector<CUgraphNode> nodes_;
+  std::vector<Nodes> nodes_;
   BoundLaunch bound_;
 };
 

@@ -32,21 +32,23 @@ std::size_t count_kernels(const Sample& sample, const std::string& gpu, Precisio
 
 class CudaKernels : public testing::TestWithParam<Sample> {
  protected:
-  static void expect_cpus_results(BuildOptions options, const std::vector<Precision>& precisions) {
+  static void expect_cpus_results(const Sample& sample, BuildOptions options,
+                                  const std::vector<Precision>& precisions) {
     if (gpu_count() == 0) GTEST_SKIP() << "there is no GPU";
     Sketch sketch;
-    GetParam().draw(sketch);
+    sample.draw(sketch);
     const std::vector<Tensor> expected = run(sketch.graph, sketch.inputs, {.device = cpu()});
 
     // The tuner warns of any candidate that disagrees with the others.
     set_log_callback([](LogLevel, std::string_view message) { ADD_FAILURE() << message; }, LogLevel::warning);
     options.device = cuda();
     for (const Precision precision : precisions) {
-      if (precision != Precision::fp32 && !GetParam().has_contraction) continue;
+      if (precision != Precision::fp32 && !sample.has_contraction) continue;
       options.precision = precision;
       const std::vector<Tensor> actual = run(sketch.graph, sketch.inputs, options);
       for (std::size_t i = 0; i < expected.size(); ++i) {
-        EXPECT_LE(relative_error(actual[i], expected[i]), tolerance(precision)) << "output " << i << " at " << to_string(precision);
+        EXPECT_LE(relative_error(actual[i], expected[i]), tolerance(precision))
+            << "output " << i << " at " << to_string(precision);
       }
     }
   }
@@ -54,17 +56,35 @@ class CudaKernels : public testing::TestWithParam<Sample> {
   void TearDown() override { set_log_callback({}); }
 };
 
+class CudaLibrary : public CudaKernels {};
+
 using enum Precision;
 
-TEST_P(CudaKernels, Compile) { EXPECT_GT(count_kernels(GetParam(), "sm_90a", GetParam().has_contraction ? fp16 : fp32), 0); }
-
-TEST_P(CudaKernels, DefaultsAgreeWithTheCpu) { expect_cpus_results({.tune = false}, {fp32, tf32, fp16, bf16}); }
-
-TEST_P(CudaKernels, PortableFormsAgreeWithTheCpu) {
-  expect_cpus_results({.tune = false, .portable_kernels = true}, {fp32, tf32, fp16, bf16});
+TEST_P(CudaKernels, Compile) {
+  EXPECT_GT(count_kernels(GetParam(), "sm_90a", GetParam().has_contraction ? fp16 : fp32), 0);
 }
 
-TEST_P(CudaKernels, TunedFormsAgreeWithTheCpu) { expect_cpus_results({.tune = true}, {GetParam().has_contraction ? fp16 : fp32}); }
+TEST_P(CudaKernels, DefaultsAgreeWithTheCpu) {
+  expect_cpus_results(GetParam(), {.tune = false}, {fp32, tf32, fp16, bf16});
+}
+
+TEST_P(CudaKernels, PortableFormsAgreeWithTheCpu) {
+  expect_cpus_results(GetParam(), {.tune = false, .portable_kernels = true}, {fp32, tf32, fp16, bf16});
+}
+
+TEST_P(CudaKernels, TunedFormsAgreeWithTheCpu) {
+  expect_cpus_results(GetParam(), {.tune = true}, {GetParam().has_contraction ? fp16 : fp32});
+}
+
+// The tuner checks cuBLASLt's result on the way, whether or not it then takes it.
+TEST_F(CudaLibrary, LargeFp32LayersAgreeWithOrWithoutTheLibrary) {
+  const Sample sample{"", [](Sketch& s) -> ir::Edges {
+                        const ir::Edge x = s.linear(s.input({4096, 16}), 768);
+                        return {s.linear(ir::map(ir::Opcode::gelu, {s.linear(x, 3072)}), 8)};
+                      }};
+  expect_cpus_results(sample, {.tune = true}, {fp32});
+  expect_cpus_results(sample, {.tune = true, .driver_only = true}, {fp32});
+}
 
 INSTANTIATE_TEST_SUITE_P(, CudaKernels, testing::ValuesIn(samples()), testing::PrintToStringParamName());
 
@@ -73,14 +93,18 @@ class CudaArchitectures : public testing::TestWithParam<const char*> {};
 // Between them, these use every template.
 TEST_P(CudaArchitectures, CompileEveryTemplate) {
   const std::vector<std::pair<std::string, Precision>> chosen{
-      {"transformer", fp16}, {"attention_biased", fp32}, {"conv_3x3", fp32}, {"conv_3x3", tf32}, {"conv_stem", bf16},
-      {"conv_depthwise", fp16}, {"windows", fp32}, {"scatters", fp32}, {"scans", fp32}, {"sorts", fp32}};
+      {"transformer", fp16}, {"attention_biased", fp32}, {"conv_3x3", fp32},
+      {"conv_3x3", tf32},    {"conv_stem", bf16},        {"conv_depthwise", fp16},
+      {"windows", fp32},     {"scatters", fp32},         {"scans", fp32},
+      {"sorts", fp32}};
   for (const auto& [name, precision] : chosen) {
-    EXPECT_GT(count_kernels(*std::ranges::find(samples(), name, &Sample::name), GetParam(), precision), 0) << name;
+    EXPECT_GT(count_kernels(*std::ranges::find(samples(), name, &Sample::name), GetParam(), precision), 0)
+        << name;
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, CudaArchitectures, testing::Values("sm_75", "sm_80", "sm_87", "sm_89", "sm_90a", "sm_120"),
+INSTANTIATE_TEST_SUITE_P(, CudaArchitectures,
+                         testing::Values("sm_75", "sm_80", "sm_87", "sm_89", "sm_90a", "sm_120"),
                          [](const auto& each) { return each.param; });
 
 }  // namespace

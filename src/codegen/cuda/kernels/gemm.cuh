@@ -52,7 +52,7 @@ DEVICE void run(const P& p) {
   const Tile tile = locate_tile(p, blockIdx.x / P::split);
   const DepthShare<P> share(ceil_div(p.chunks(), chunks));
   if constexpr (P::split > 1) {
-    if (threadIdx.x == 0) shared.mailbox.initialize();
+    if (threadIdx.x == 0) shared.mailbox.barrier.initialize(1);
     publish_barriers<P::split>();
   }
 

@@ -161,7 +161,7 @@ DEVICE void run(const P& p) {
     shared.emptied[threadIdx.x].initialize(team_warps);
   }
   if (threadIdx.x == 32) p.b_map().prefetch();
-  if (P::split > 1 && threadIdx.x == 64) shared.mailbox.initialize();
+  if (P::split > 1 && threadIdx.x == 64) shared.mailbox.barrier.initialize(1);
   publish_barriers<P::split>();
 
   // Where the producer has a whole warpgroup, that is only so that it can hand over its registers.

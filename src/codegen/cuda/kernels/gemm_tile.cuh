@@ -73,11 +73,6 @@ class TileWriter {
   struct Mailbox {
     float4 sums[P::split > 1 ? slots : 1][P::split][2][P::split > 1 ? 32 : 1];
     Barrier barrier;
-
-    DEVICE void initialize() {
-      barrier.initialize(1);
-      barrier.arrive_expecting(ceil_div(units - int(blockIdx.x % P::split), P::split) * sizeof sums[0]);
-    }
   };
 
   DEVICE TileWriter(const P& p, Tile tile, int warp) : p_(p), tile_(tile), warp_(warp) {
@@ -135,6 +130,8 @@ class TileWriter {
   }
 
   DEVICE void exchange(Sums& sums, Mailbox& mailbox) const {
+    const int own_slots = ceil_div(units - int(blockIdx.x % P::split), P::split);
+    if (threadIdx.x == 0) mailbox.barrier.arrive_expecting(own_slots * sizeof mailbox.sums[0]);
     UNROLLED(unit, units_per_warp) {
       const uint32 dealt = unit * Layout::warps + warp_;
       const Vec<float, 8> v = sums.vector(unit % Sums::rows, unit / Sums::rows);

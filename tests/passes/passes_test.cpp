@@ -1,0 +1,147 @@
+// Each pass must leave the nodes that it promises, and the values that the graph had.
+
+#include "passes/passes.h"
+
+#include <gtest/gtest.h>
+
+#include <numbers>
+
+#include "codegen/cpu/target.h"
+#include "codegen/lower.h"
+#include "ir/composite.h"
+#include "ir/print.h"
+#include "ir/rewrite.h"
+#include "runtime/from_image.h"
+#include "support/run.h"
+#include "support/sketch.h"
+#include "support/tensors.h"
+
+namespace stoker::passes {
+namespace {
+
+using namespace ir;
+using enum DataType;
+
+class Passes : public testing::Test, public test::Sketch {
+ protected:
+  void apply(const Edges& outputs, const std::vector<Pass>& passes, double tolerance = 1e-5) {
+    finish(outputs);
+    for (const Pass& pass : passes) result = pass(result ? *result : graph);
+    const std::vector<Tensor> expected = run_as_it_is(graph);
+    const std::vector<Tensor> actual = run_as_it_is(*result);
+    for (std::size_t i = 0; i < expected.size(); ++i)
+      EXPECT_LE(test::relative_error(actual[i], expected[i]), tolerance) << i;
+  }
+
+  int count(std::string_view kind) const {
+    const Uses uses(*result);
+    return static_cast<int>(std::ranges::count_if(result->nodes(), [&](const Node& node) {
+      return uses.is_live(&node) && !node.is_fixed && kind_name(node.op) == kind;
+    }));
+  }
+
+  Edge planar_conv(Edge x, std::int64_t outputs) {
+    return transpose(conv(transpose(x, {0, 2, 3, 1}), outputs, {{3, 1, 1, 1, 1}, {}}), {0, 3, 1, 2});
+  }
+
+  GraphPtr result;
+
+ private:
+  std::vector<Tensor> run_as_it_is(const Graph& whole) const {
+    codegen::PlanBuilder plan;
+    codegen::lower(whole, *codegen::make_cpu_target(Precision::fp32), plan);
+    return test::run(runtime::engine_from_image(plan.finish(), cpu()), inputs);
+  }
+};
+
+TEST_F(Passes, FoldConstantsButNotIntoSomethingFarLarger) {
+  const Edge x = input({3000, 3000}, uint8, 0, 9);
+  const Edge outer = cast(weights({3000, 1}) * weights({1, 3000}) + 2, uint8);
+  apply({input({8, 4}) * transpose(map(Opcode::exp, {weights({4, 8})}), {1, 0}), x + outer},
+        {fold_constants});
+  EXPECT_TRUE(result->outputs()[0].edge->operands[1]->is<Constant>());
+  EXPECT_FALSE(result->outputs()[1].edge->operands[1]->is<Constant>());
+}
+
+TEST_F(Passes, RecoverGeluInEachOrder) {
+  const Edge x = input({50}, fp32, -4, 4);
+  const Edge curve = map(Opcode::erf, {x / std::numbers::sqrt2}) + 1;
+  const Edge cubic =
+      map(Opcode::tanh, {(x + map(Opcode::pow, {x, number_like(x, 3)}) * 0.044715) * 0.7978845608});
+  apply({x * curve * 0.5, x * (curve * 0.5), x * 0.5 * (cubic + 1), x * curve * 0.4, (x + 1) * curve * 0.5},
+        {recover_functions});
+  const auto& outputs = result->outputs();
+  EXPECT_TRUE(outputs[0].edge->is_map(Opcode::gelu) && outputs[1].edge == outputs[0].edge);
+  EXPECT_TRUE(outputs[2].edge->is_map(Opcode::gelu_tanh));
+  EXPECT_TRUE(outputs[3].edge->is_map(Opcode::mul) && outputs[4].edge->is_map(Opcode::mul));
+}
+
+TEST_F(Passes, RecoverNormsAndSoftmaxFromTheirDefinitions) {
+  const Edge x = input({varying(3), 6, 10});
+  const Edge reciprocal = 1 / map(Opcode::sqrt, {mean(x * x, {2}) + 1e-6});
+  const Edge mixed_axes = (x - mean(x, {1})) / map(Opcode::sqrt, {mean(x * x, {2}) + 1e-6});
+  apply({expand(normalize(x, 1, 1e-3, true)), x * reciprocal, expand(softmax(x, 2)), mixed_axes},
+        {recover_functions});
+  EXPECT_EQ(count("normalize"), 2);
+  EXPECT_EQ(count("softmax"), 1);
+}
+
+TEST_F(Passes, RecoverAttentionWithScalesMasksAndGroups) {
+  const Dim length = varying(7);
+  const Edge q = input({2, 4, length, 8});
+  const auto shared = [&] {
+    return reshape(broadcast(input({2, 2, 1, length, 8}), {2, 2, 2, length, 8}), q->shape);
+  };
+  const Edge scores = matmul(q * 0.5, transpose(shared(), {0, 1, 3, 2}) * 0.7);
+  const Edge v = shared();
+  const Edge is_seen = input({2, 1, 1, length}, boolean);
+  apply({matmul(softmax(scores + input({1, 4, length, length}), -1), v),
+         matmul(softmax(select(is_seen, scores / 3, number_like(q, -1e30)), -1), v),
+         matmul(softmax(select(is_seen, scores, number_like(q, -5)), -1), v), matmul(softmax(scores, -2), v)},
+        {recover_attention});
+  EXPECT_EQ(count("attention"), 2);
+  EXPECT_EQ(result->outputs()[0].edge->operands[1]->shape[1], 2) << "the keys are not repeated";
+}
+
+TEST_F(Passes, KeepAConvolutionalNetworkChannelsLast) {
+  const Edge x = planar_conv(input({varying(2), 3, 8, 6}), 4);
+  const Edge y = planar_conv(map(Opcode::tanh, {x * weights({4, 1, 1})}), 4) + x;
+  const Edge gated = concat({y * mean(y, {2, 3}), slice_axis(x, 1, 1, 2)}, 1);
+  const Edge pooled = window(Reduction::max, pad(gated, {0, 0, 1, 0}, {0, 0, 1, 0}, number_like(x, 0)),
+                             {{}, {}, {2, 2}, {2, 2}});
+  const Dim batch = x->shape[0];
+  const Edge doubled =
+      reshape(broadcast(reshape(pooled, {batch, 6, 5, 1, 3}), {batch, 6, 5, 2, 3}), {batch, 6, 10, 3});
+  apply({transpose(reshape(planar_conv(doubled, 5), {batch, 5, 30}), {0, 2, 1})}, {sink_transposes});
+  EXPECT_EQ(count("transpose"), 1) << to_string(*result);
+}
+
+TEST_F(Passes, FoldBatchNormsIntoLayersThatNothingElseReads) {
+  const Edge x = input({2, 5, 5, 3});
+  const Edge folded =
+      (conv(x, 4, {{}, {}}) - weights({4})) / (weights({4}) + 3) * weights({4}) + weights({4});
+  const Edge shared = linear(x, 4);
+  apply({folded, shared * weights({4}), shared, linear(x, 4) * weights({5, 1})}, {fold_scales});
+  EXPECT_EQ(count("mul"), 2);
+  EXPECT_EQ(count("div") + count("sub"), 0);
+  EXPECT_EQ(count("matmul"), 2);
+}
+
+TEST_F(Passes, MergeProjectionsThatHaveNoEpilogue) {
+  const Edge x = input({varying(3), 16});
+  const auto heads = [&](Edge y) { return reshape(y, {x->shape[0], 2, y->shape[1] / 2}); };
+  apply({heads(linear(x, 8)), heads(matmul(x, weights({16, 24}))), heads(linear(x, 8)),
+         map(Opcode::gelu, {linear(x, 8)})},
+        {merge_projections});
+  EXPECT_EQ(count("matmul"), 2);
+}
+
+TEST_F(Passes, WidenHalvesBetweenInputsAndOutputs) {
+  const Edge x = input({4, 8}, fp16);
+  apply({matmul(x * x, weights({8, 3}, 1, fp16)) + 1}, {widen_halves}, 1e-3);
+  EXPECT_EQ(result->outputs()[0].edge->type, fp16);
+  EXPECT_EQ(count("cast"), 2);
+}
+
+}  // namespace
+}  // namespace stoker::passes
