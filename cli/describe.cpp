@@ -1,5 +1,7 @@
 // `stoker build` and `stoker inspect`, which both end by describing a plan.
 
+#include <fmt/format.h>
+
 #include <stoker/build.h>
 
 #include <chrono>
