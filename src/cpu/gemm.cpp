@@ -113,7 +113,7 @@ class BlockedProduct {
     return std::bind_front(&Panels::unpack, panels_, source_matrix(contraction.constant_weights, 0));
   }
 
-  void pack(std::byte* to, std::byte* weights, int threads) const {
+  void pack(std::byte* to, std::byte* weights, Threads threads) const {
     parallel_for(threads, source_batches_.elements() * panels_.size(), packed_bytes() / 4,
                  [&](Index begin, Index end, int) {
                    for (Index item = begin; item < end; ++item) {

@@ -1,15 +1,22 @@
 #pragma once
 
-#include <omp.h>
-
 #include <cstddef>
 #include <functional>
 #include <optional>
 #include <span>
 
 #include "cpu/layout.h"
+#include "cpu/team.h"
 
 namespace stoker::kernels {
+
+struct Threads {
+  Threads(int count = 1, Team* team = nullptr) : count(count), team(team) {}
+
+  int count;
+  /// Null unless they have been assembled.
+  Team* team;
+};
 
 /// What a kernel is given for one run.
 struct Call {
@@ -17,7 +24,7 @@ struct Call {
   std::span<std::byte* const> operands;
   /// The inputs of its scalar program.
   std::span<std::byte* const> arguments;
-  int threads;
+  Threads threads;
   /// Memory for the length of the call: one part for all threads, and one for each.
   std::byte* shared_memory;
   std::byte* thread_memory;
@@ -49,6 +56,8 @@ struct Kernel {
   Index shared_bytes = 0;
   Index thread_bytes = 0;
   std::optional<Banded> banded;
+  /// Whether it opens parallel regions of its own, and so cannot run within a `Team`.
+  bool needs_openmp = false;
 };
 
 inline Banded banded_by_rows(const Layout& result, std::function<void(const Call&, Rows)> run) {
@@ -60,22 +69,23 @@ inline Banded banded_by_rows(const Layout& result, std::function<void(const Call
 /// Work that takes about a microsecond, in elements that are read, combined and written.
 inline constexpr Index least_parallel_work = 16384;
 
-/// Calls `body(begin, end, thread)` on equal shares of `count` items, which amount to `work` elements.
+/// Calls `body(begin, end, share)` on equal shares of `count` items, which amount to `work` elements. Each
+/// share may use the memory of the thread with its number.
 template <class Body>
-void parallel_for(int threads, Index count, Index work, const Body& body) {
-  if (threads == 1 || count < 2 || work < least_parallel_work) {
+void parallel_for(Threads threads, Index count, Index work, const Body& body) {
+  if (threads.count == 1 || count < 2 || work < least_parallel_work) {
     if (count > 0) body(Index{0}, count, 0);
     return;
   }
-  // A team of any other size would make OpenMP end or start threads.
-#pragma omp parallel num_threads(threads)
-  {
-    const int thread = omp_get_thread_num();
-    const int team = omp_get_num_threads();
-    const Index begin = count * thread / team;
-    const Index end = count * (thread + 1) / team;
-    if (begin < end) body(begin, end, thread);
-  }
+  const auto run_share = [&](int share) {
+    const Index begin = count * share / threads.count;
+    const Index end = count * (share + 1) / threads.count;
+    if (begin < end) body(begin, end, share);
+  };
+  if (threads.team != nullptr) return threads.team->share_out(run_share);
+  // Any other number would make OpenMP end or start threads.
+#pragma omp parallel for num_threads(threads.count) schedule(static)
+  for (int share = 0; share < threads.count; ++share) run_share(share);
 }
 
 }  // namespace stoker::kernels

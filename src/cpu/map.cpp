@@ -56,7 +56,7 @@ Kernel make_whole_map(const Layout& result, const Function& function, std::vecto
 
   return {[=, interpreter = Interpreter(function.program, std::move(layouts))](const Call& call) {
     const Index pieces = ceil_div(columns, column_piece);
-    if (rows >= std::min<Index>(pieces, 16 * Index{call.threads})) {
+    if (rows >= std::min<Index>(pieces, 16 * Index{call.threads.count})) {
       return parallel_for(call.threads, rows, work, [&](Index begin, Index end, int) {
         interpreter.run(call.result, call.arguments, {begin, end - begin, 0, columns});
       });

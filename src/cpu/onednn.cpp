@@ -4,6 +4,8 @@
 
 #ifdef STOKER_ONEDNN
 
+#include <omp.h>
+
 #include <algorithm>
 #include <dnnl.hpp>
 #include <limits>
@@ -120,7 +122,7 @@ Kernel make_rounding(const Layout& x) {
   return make_map(Layout::dense(DataType::bf16, x.dims), {program, {x}});
 }
 
-void apply(const Kernel& rounding, std::byte* to, std::byte* from, int threads) {
+void apply(const Kernel& rounding, std::byte* to, std::byte* from, Threads threads) {
   rounding.run({.result = to, .arguments = {&from, 1}, .threads = threads});
 }
 
@@ -154,7 +156,7 @@ class Bf16Convolution {
   }
 
   void operator()(const Call& call) const {
-    const ScopedThreads scope(call.threads);
+    const ScopedThreads scope(call.threads.count);
     apply(rounding_, call.shared_memory, call.operands[0], call.threads);
     arguments_.at(DNNL_ARG_SRC).set_data_handle(call.shared_memory);
     arguments_.at(DNNL_ARG_DST).set_data_handle(call.result);
@@ -205,7 +207,7 @@ std::optional<Kernel> make_kernel(const Contraction& contraction, const Problem&
   // Its other implementations are slower than ours in fp32.
   if (!description || !std::string_view(description.impl_info_str()).starts_with("brg")) return std::nullopt;
   const Bf16Convolution convolution(contraction, problem, std::move(epilogue), description);
-  return Kernel{convolution, convolution.shared_bytes()};
+  return Kernel{.run = convolution, .shared_bytes = convolution.shared_bytes(), .needs_openmp = true};
 } catch (const dnnl::error& error) {
   fail(error.status == dnnl_out_of_memory ? ErrorCode::out_of_memory : ErrorCode::internal, "oneDNN: {}",
        error.what());

@@ -36,6 +36,7 @@ struct ReadyStretch {
   /// Those for which the steps are ready.
   std::optional<std::vector<std::int64_t>> symbols;
   std::vector<ReadyStep> steps;
+  bool wants_team = false;
 };
 
 bool continues(const ReadyStep& step, const ReadyStep& previous) {
@@ -61,12 +62,24 @@ std::optional<Chain> find_chain(std::span<const ReadyStep> steps, int threads) {
   return std::nullopt;
 }
 
+// A team pays for its own parallel region if two steps would have opened one.
+bool suits_team(std::span<const ReadyStep> steps) {
+  const auto is_large = [](const ReadyStep& step) {
+    return std::ranges::any_of(step.layouts, [](const kernels::Layout& layout) {
+      return layout.elements() >= kernels::least_parallel_work;
+    });
+  };
+  return std::ranges::count_if(steps, is_large) >= 2 &&
+         std::ranges::none_of(steps, [](const ReadyStep& step) { return step.kernel.needs_openmp; });
+}
+
 class CpuExecutor : public Executor {
  public:
-  explicit CpuExecutor(const SharedPlan& shared) : shared_(shared), stretches_(shared.stretches.size()) {}
+  explicit CpuExecutor(const SharedPlan& shared)
+      : shared_(shared), stretches_(shared.stretches.size()), team_(shared.threads) {}
 
   void prepare(std::uint32_t stretch, const Frame& frame) override {
-    auto& [symbols, steps] = stretches_[stretch];
+    auto& [symbols, steps, wants_team] = stretches_[stretch];
     if (symbols && std::ranges::equal(*symbols, frame.symbols)) return;
     symbols.reset();
     steps.resize(shared_.stretches[stretch].size());
@@ -76,28 +89,27 @@ class CpuExecutor : public Executor {
       steps[i].chain = find_chain(std::span(steps).subspan(i), shared_.threads);
       if (steps[i].chain) reserve_memory(0, steps[i].chain->thread_bytes());
     }
+    wants_team = shared_.threads > 1 && suits_team(steps);
     symbols.emplace(frame.symbols.begin(), frame.symbols.end());
   }
 
   void run(std::uint32_t stretch, const Frame& frame, Stream /*stream*/) override {
     prepare(stretch, frame);
-    for (std::span steps(stretches_[stretch].steps); !steps.empty() && !failure_;)
-      steps = steps.subspan(run_next(steps, frame));
+    run_steps(stretches_[stretch], frame, [](std::size_t) {});
   }
 
   // The steps of a chain have no time of their own, so they are given equal shares.
   std::vector<double> profile(std::uint32_t stretch, const Frame& frame, Stream /*stream*/) override {
     using Clock = std::chrono::steady_clock;
     prepare(stretch, frame);
-    const std::span steps(stretches_[stretch].steps);
-    std::vector<double> times;
-    while (times.size() < steps.size() && !failure_) {
-      const Clock::time_point start = Clock::now();
-      const std::size_t count = run_next(steps.subspan(times.size()), frame);
-      const std::chrono::duration<double, std::micro> time = Clock::now() - start;
-      times.insert(times.end(), count, time.count() / static_cast<double>(count));
-    }
-    times.resize(steps.size());
+    std::vector<double> times(stretches_[stretch].steps.size());
+    auto next = times.begin();
+    Clock::time_point start = Clock::now();
+    run_steps(stretches_[stretch], frame, [&](std::size_t count) {
+      const Clock::time_point now = Clock::now();
+      const std::chrono::duration<double, std::micro> time = now - std::exchange(start, now);
+      next = std::fill_n(next, count, time.count() / static_cast<double>(count));
+    });
     return times;
   }
 
@@ -143,11 +155,26 @@ class CpuExecutor : public Executor {
     return {.result = pointers.back(),
             .operands = pointers.first(step.operand_count),
             .arguments = pointers.subspan(step.operand_count),
-            .threads = shared_.threads,
+            .threads = threads_,
             .shared_memory = memory_.get(),
             .thread_memory = memory_.get() + shared_bytes_,
             .thread_memory_stride = thread_bytes_,
             .failed = &has_failed_};
+  }
+
+  // Calls `ran(count)` after each step or chain.
+  template <class Ran>
+  void run_steps(ReadyStretch& stretch, const Frame& frame, const Ran& ran) {
+    const auto run_all = [&] {
+      for (std::span steps(stretch.steps); !steps.empty() && !failure_;) {
+        const std::size_t count = run_next(steps, frame);
+        ran(count);
+        steps = steps.subspan(count);
+      }
+    };
+    threads_ = {shared_.threads, stretch.wants_team ? &team_ : nullptr};
+    if (stretch.wants_team) return team_.assemble(std::ref(run_all));
+    run_all();
   }
 
   // Runs the first of the steps, or the chain that it starts, and gives how many have run.
@@ -166,6 +193,8 @@ class CpuExecutor : public Executor {
 
   const SharedPlan& shared_;
   std::vector<ReadyStretch> stretches_;
+  kernels::Team team_;
+  kernels::Threads threads_;
   kernels::AlignedBytes memory_;
   Index shared_bytes_ = 0, thread_bytes_ = 0;
   bool has_failed_ = false;
