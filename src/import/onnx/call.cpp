@@ -120,8 +120,8 @@ DataType Call::type(std::string_view name, std::optional<DataType> otherwise) co
   return otherwise && integer(name, 0) == 0 ? *otherwise : element_type(integer(name));
 }
 
-Integers Call::integers(std::string_view name, Integers otherwise) const {
-  return has(name) ? attribute(name).integers : std::move(otherwise);
+Integers Call::integers(std::string_view name, const Integers& otherwise) const {
+  return has(name) ? attribute(name).integers : otherwise;
 }
 
 Integers Call::integers(std::string_view name, std::size_t count, std::int64_t otherwise) const {

@@ -70,7 +70,7 @@ class Call {
   double real(std::string_view name, std::optional<double> otherwise = {}) const;
   std::string_view text(std::string_view name, std::optional<std::string_view> otherwise = {}) const;
   DataType type(std::string_view name, std::optional<DataType> otherwise = {}) const;
-  Integers integers(std::string_view name, Integers otherwise = {}) const;
+  Integers integers(std::string_view name, const Integers& otherwise = {}) const;
   /// A list of exactly `count`, or that many of `otherwise`.
   Integers integers(std::string_view name, std::size_t count, std::int64_t otherwise) const;
   std::vector<double> reals(std::string_view name) const;
