@@ -72,7 +72,7 @@ Kernel write_depthwise(const Site& site, const Tiling& tiling) {
 double estimate(const Site& site, const Tiling& tiling) {
   const Node& node = site.anchor();
   const std::vector<Sliding>& axes = node.as<Conv>()->axes;
-  double items = site.typical(node.shape[0]) * site.typical(node.shape[3]) / tiling.lanes;
+  double items = static_cast<double>(site.typical(node.shape[0] * node.shape[3])) / tiling.lanes;
   double loads = 1;
   for (const int i : {0, 1}) {
     items *= ceil_div(site.typical(node.shape[1 + i]), tiling.tile[i]);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -125,7 +126,7 @@ class StretchLowering {
  private:
   Task task_at(const Job& job, const Workload& workload) {
     Task task = job.make_task({job.group, fusion_, hardware_, arithmetic_, memory_, plan_, workload});
-    std::ranges::stable_sort(task.candidates, {}, &Candidate::estimate);
+    std::ranges::sort(task.candidates, {}, [](const Candidate& c) { return std::tie(c.estimate, c.label); });
     return task;
   }
 
