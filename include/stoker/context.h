@@ -101,9 +101,10 @@ class STOKER_API Context {
   std::vector<double> profile(InputPointers inputs, OutputPointers outputs, Stream stream = nullptr,
                               const InputShapes& shapes = {});
 
-  /// `dynamic` stands for a dimension that depends on data.
+  /// A dimension that depends on data is its bound where that is counted on the device, and otherwise
+  /// `dynamic`.
   std::vector<Shape> output_shapes(const InputShapes& shapes = {});
-  /// The shapes that the latest run gave, with the dimensions that depend on data.
+  /// The shapes that the latest run gave, with the dimensions that depend on data. It may wait for that run.
   std::vector<Shape> last_output_shapes();
   /// The scratch that a run with these shapes needs.
   std::size_t scratch_bytes(const InputShapes& shapes = {});

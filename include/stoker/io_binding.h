@@ -27,6 +27,8 @@ class STOKER_API IoBinding {
   void bind_output(std::string_view name, Tensor tensor);
   /// Each run allocates the output on `device`. One that is not bound is allocated on the engine's device.
   void bind_output(std::string_view name, Device device);
+  /// For an output with a `counted_axis`: each run leaves its number of rows in this int64, on the stream.
+  void bind_count(std::string_view name, Tensor count);
   void clear_inputs();
   void clear_outputs();
 
@@ -40,6 +42,8 @@ class STOKER_API IoBinding {
 
   /// The outputs of the latest run, in the model's order. Those that the run allocated are the holder's: they
   /// outlive later runs, the binding and the engine. Keep them until other streams have finished with them.
+  /// After `run_async`, it waits for the counts of counted outputs, and must come before the context runs
+  /// again.
   NamedTensors outputs() const;
 
  private:

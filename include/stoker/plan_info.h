@@ -33,6 +33,12 @@ struct Binding {
   std::int64_t bytes_per_sample = 0;
   /// Whether only the run can tell this output's shape.
   bool is_sized_by_data = false;
+  /// For such an output whose run needs no wait: the axis whose size is counted on the device. The run writes
+  /// as many rows as `Context::output_shapes` gives, of which only that many have meaning.
+  std::optional<int> counted_axis;
+
+  /// Whether a run must wait for the device before it can deliver this output.
+  bool waits_for_size() const { return is_sized_by_data && !counted_axis; }
 
   bool operator==(const Binding&) const = default;
 };

@@ -43,6 +43,11 @@ class ArrayBinding {
     }
   }
 
+  void bind_count(const std::string& name, nb::handle count) {
+    const auto turn = take_turn();
+    io_.bind_count(name, to_tensor(count, name, Access::write));
+  }
+
   void clear_inputs() {
     const auto turn = take_turn();
     io_.clear_inputs();
@@ -107,6 +112,9 @@ void define_context(nb::module_& module) {
            "Each run reads what the array holds then.")
       .def("bind_output", &ArrayBinding::bind_output, "name"_a, "target"_a,
            "`target` is an array to write to, or the name of a device to allocate on.")
+      .def("bind_count", &ArrayBinding::bind_count, "name"_a, "count"_a,
+           "Each run leaves the number of a counted output's rows in `count`, one int64 on the engine's "
+           "device.")
       .def("clear_inputs", &ArrayBinding::clear_inputs)
       .def("clear_outputs", &ArrayBinding::clear_outputs)
       .def("run", &ArrayBinding::run, "stream"_a = 0, ReleasesGil(), "Runs on `stream`, and waits for it.")

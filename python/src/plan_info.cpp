@@ -27,6 +27,7 @@ void define_binding(nb::module_& module) {
       .def_ro("elements_per_sample", &Binding::elements_per_sample)
       .def_ro("bytes_per_sample", &Binding::bytes_per_sample)
       .def_ro("is_sized_by_data", &Binding::is_sized_by_data)
+      .def_ro("counted_axis", &Binding::counted_axis)
       .def(
           "__eq__", [](const Binding& self, const Binding& other) { return self == other; },
           nb::is_operator())

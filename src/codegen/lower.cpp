@@ -311,16 +311,17 @@ std::unique_ptr<plan::BindingT> bind(const ir::Port& port, PlanBuilder& plan) {
 
 void restore_types(const std::vector<ir::Port>& ports,
                    std::vector<std::unique_ptr<plan::BindingT>>& bindings) {
-  for (std::size_t i = 0; i < ports.size(); ++i)
+  for (std::size_t i = 0; i < bindings.size(); ++i)
     bindings[i]->type = static_cast<std::uint8_t>(ports[i].edge->type);
 }
 
 }  // namespace
 
-void lower(const ir::Graph& graph, Target& target, PlanBuilder& plan) {
+void lower(const ir::Graph& graph, Target& target, PlanBuilder& plan,
+           std::span<const ir::OutputCount> counts) {
   plan::PlanT& description = plan.description();
   if (const ir::GraphPtr plain = ir::erase_narrow_types(graph)) {
-    lower(*plain, target, plan);
+    lower(*plain, target, plan, counts);
     restore_types(graph.inputs(), description.inputs);
     restore_types(graph.outputs(), description.outputs);
     return;
@@ -334,8 +335,13 @@ void lower(const ir::Graph& graph, Target& target, PlanBuilder& plan) {
   for (const ir::Port& input : graph.inputs())
     inputs.push_back(description.inputs.emplace_back(bind(input, plan))->buffer);
   std::vector<Demand> outputs;
-  for (const ir::Port& output : graph.outputs()) {
+  for (const ir::Port& output : std::span(graph.outputs()).first(graph.outputs().size() - counts.size())) {
     outputs.push_back({output.edge, description.outputs.emplace_back(bind(output, plan))->buffer});
+  }
+  for (const ir::OutputCount& count : counts) {
+    outputs.push_back({graph.outputs()[count.counter].edge, plan.lasting(sizeof(std::int64_t))});
+    description.outputs[count.output]->count =
+        std::make_unique<plan::Count>(count.axis, outputs.back().buffer);
   }
 
   Lowering lowering(graph, inputs, target, plan);

@@ -70,7 +70,9 @@ plan::Image compile(const ir::Graph& graph, const BuildOptions& options) {
     if (is_logged(LogLevel::debug))
       log(LogLevel::debug, "after {}:\n{}", pass.name, ir::to_string(*optimized));
   }
-  codegen::lower(*optimized, *target, plan);
+  const passes::Counted counted =
+      passes::keep_counts_on_device(*optimized).value_or(passes::Counted{optimized});
+  codegen::lower(*counted.graph, *target, plan, counted.counts);
   return plan.finish();
 }
 

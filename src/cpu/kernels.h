@@ -32,6 +32,8 @@ Kernel make_window(const Layout& result, const Layout& x, const std::vector<Slid
 Kernel make_arg_reduce(const Layout& result, const Layout& x, bool descending);
 Kernel make_sort(const Layout& result, const Layout& x, bool descending);
 
+Kernel make_nms(const Layout& result, const Layout& boxes, const Layout& scores);
+
 Kernel make_softmax(const Layout& result, const Layout& x);
 Kernel make_normalize(const Layout& result, const Layout& x, float epsilon, bool center,
                       const std::optional<Function>& epilogue);

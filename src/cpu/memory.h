@@ -1,22 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdlib>
-#include <memory>
 #include <span>
+
+#include "base/aligned_bytes.h"
 
 namespace stoker::kernels {
 
 inline constexpr std::size_t cache_line = 64;
-
-struct AlignedDelete {
-  void operator()(std::byte* bytes) const { std::free(bytes); }
-};
-
-using AlignedBytes = std::unique_ptr<std::byte, AlignedDelete>;
-
-/// Uninitialised bytes that start on a cache line.
-AlignedBytes allocate(std::size_t size);
 
 /// Gives the whole pages among these bytes back to the system. What they held is lost, but they can be
 /// written again.

@@ -172,7 +172,7 @@ class Bf16Convolution {
 
  private:
   void pack(Memory to, const Contraction& contraction, const Problem& problem) const {
-    const AlignedBytes rounded = allocate(2 * contraction.weights.elements());
+    const AlignedBytes rounded = allocate_aligned(2 * contraction.weights.elements(), cache_line);
     apply(make_rounding(contraction.weights), rounded.get(), contraction.constant_weights,
           contraction.threads);
     Memory from({problem.weights, Memory::data_type::bf16, problem.weight_strides}, engine(), rounded.get());

@@ -4,7 +4,7 @@ namespace stoker::kernels {
 
 const std::byte* PackedWeights::add(std::any key, Index size, const Convert& pack, Convert unpack) {
   rebuild_source();
-  AlignedBytes bytes = allocate(size);
+  AlignedBytes bytes = allocate_aligned(size, cache_line);
   pack(bytes.get());
   forms_.emplace_back(std::move(key), std::move(bytes));
   if (unpack && !own_source_.empty()) {

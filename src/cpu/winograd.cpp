@@ -117,7 +117,7 @@ class Winograd {
   void pack(std::byte* to, const Contraction& contraction) const {
     const Layout& weights = contraction.weights;
     const Panels plain(multiplier_, DataType::fp32, filter_taps * x_.dims[3], dims_[3]);
-    const AlignedBytes packed = allocate(plain.bytes());
+    const AlignedBytes packed = allocate_aligned(plain.bytes(), cache_line);
     parallel_for(contraction.threads, plain.size(), panels_.bytes(), [&](Index begin, Index end, int) {
       for (Index i = begin; i < end; ++i) {
         plain.pack(packed.get(), i,

@@ -67,6 +67,13 @@ struct Port {
   Edge edge;
 };
 
+/// Says that only the first rows of an output, along an axis, have meaning.
+struct OutputCount {
+  int output, axis;
+  /// The further output, an int64 scalar, that says how many.
+  int counter;
+};
+
 /// Nodes in an order in which they can run. A region's graph refers to nothing outside itself but symbols.
 class Graph {
  public:

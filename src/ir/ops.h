@@ -165,6 +165,14 @@ struct Sort {
   bool operator==(const Sort&) const = default;
 };
 
+/// (boxes [B, N, 4] as low y, low x, high y, high x; scores [B, C, N]; scalar threshold), all fp32. For each
+/// image and class, the int64 positions [B, C, most] that greedy non-maximum suppression keeps, best first,
+/// and then -1. Of equal scores the first is the better, and only those above minus infinity count. A box
+/// goes if its intersection with a kept one is positive, and that over their union is above the threshold.
+struct Nms {
+  bool operator==(const Nms&) const = default;
+};
+
 // ---- Contractions. Operands have the result's type, except that floats of different widths may mix.
 
 /// (a [batch..., M, K], b [batch..., K, N] or [K, N]). A batch dimension that is a literal 1 repeats.
@@ -259,7 +267,7 @@ struct Result {
 };
 
 using Op = std::variant<Input, Constant, Iota, DimValue, Map, Reshape, Transpose, Broadcast, Slice, Pad,
-                        Concat, Gather, Scatter, Reduce, ArgReduce, Cumulate, Window, Sort, MatMul, Conv,
+                        Concat, Gather, Scatter, Reduce, ArgReduce, Cumulate, Window, Sort, Nms, MatMul, Conv,
                         Softmax, Normalize, Attention, Assert, ReadDim, If, Loop, Result>;
 
 }  // namespace stoker::ir

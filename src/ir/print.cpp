@@ -13,10 +13,10 @@ namespace {
 
 // In the order of `Op`.
 constexpr std::array<std::string_view, std::variant_size_v<Op>> kind_names{
-    "input",      "constant",  "iota",   "dim_value", "map",    "reshape", "transpose",
-    "broadcast",  "slice",     "pad",    "concat",    "gather", "scatter", "reduce",
-    "arg_reduce", "cumulate",  "window", "sort",      "matmul", "conv",    "softmax",
-    "normalize",  "attention", "assert", "read_dim",  "if",     "loop",    "result"};
+    "input",  "constant", "iota",   "dim_value", "map",     "reshape", "transpose",  "broadcast",
+    "slice",  "pad",      "concat", "gather",    "scatter", "reduce",  "arg_reduce", "cumulate",
+    "window", "sort",     "nms",    "matmul",    "conv",    "softmax", "normalize",  "attention",
+    "assert", "read_dim", "if",     "loop",      "result"};
 
 std::string describe(const std::vector<Sliding>& axes) {
   std::string text;

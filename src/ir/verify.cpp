@@ -182,6 +182,15 @@ class Verifier {
     expect(node_.shape == x().shape, "wrong result shape");
   }
 
+  void operator()(const Nms& /*op*/) const {
+    expect_operands(3);
+    for (const Edge operand : node_.operands) expect(operand->type == DataType::fp32, "it takes fp32");
+    const Dims& scores = operand(1).shape;
+    expect(scores.size() == 3 && x().shape == Dims{scores[0], scores[2], 4} && operand(2).rank() == 0,
+           "the boxes do not fit the scores");
+    expect(node_.type == DataType::int64 && node_.rank() == 3 && agrees_off_axis(scores, 2), "wrong result");
+  }
+
   void operator()(const MatMul& op) const {
     expect_operands(2);
     expect_contraction_types();

@@ -2,6 +2,9 @@
 
 // Each pass gives a graph with the same inputs and outputs. compile.cpp lists the order.
 
+#include <optional>
+#include <vector>
+
 #include "ir/graph.h"
 
 namespace stoker::passes {
@@ -31,6 +34,16 @@ ir::GraphPtr sink_transposes(const ir::Graph& graph);
 /// Folds constant scales and shifts, such as batch norms, into the weights and bias of the contraction
 /// before.
 ir::GraphPtr fold_scales(const ir::Graph& graph);
+
+/// A graph that computes at their bounds what depends on sizes that come from data. Its last outputs are the
+/// counters.
+struct Counted {
+  ir::GraphPtr graph;
+  std::vector<ir::OutputCount> counts;
+};
+/// Does away with every wait for the device, if that can be done: where each size from data is a bounded
+/// count of rows, which only go, one by one, to the outputs.
+std::optional<Counted> keep_counts_on_device(const ir::Graph& graph);
 
 /// Joins linear layers that read the same input, such as those for queries, keys and values.
 ir::GraphPtr merge_projections(const ir::Graph& graph);

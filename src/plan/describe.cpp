@@ -20,9 +20,12 @@ stoker::Binding describe_binding(const Plan& plan, const ShapeProgram& program, 
       .index = index,
       .is_input = index < items(plan.inputs()).size(),
       .type = static_cast<DataType>(stored.type()),
-      .is_sized_by_data = plan.buffers()->Get(stored.buffer())->storage() == Storage::pooled};
+      .is_sized_by_data =
+          plan.buffers()->Get(stored.buffer())->storage() == Storage::pooled || stored.count()};
+  if (stored.count()) binding.counted_axis = stored.count()->axis();
   for (std::uint32_t axis = 0; axis < items(stored.dims()).size(); ++axis) {
-    const std::int64_t min = std::max<std::int64_t>(stored.min_dims()->Get(axis), 0);
+    const std::int64_t min =
+        binding.counted_axis == axis ? 0 : std::max<std::int64_t>(stored.min_dims()->Get(axis), 0);
     const std::int64_t max = stored.max_dims()->Get(axis);
     binding.dims.push_back(min == max ? min : dynamic);
     binding.range.min.push_back(min);

@@ -145,6 +145,12 @@ class Validator {
       require(storage == Storage::binding || (storage == Storage::pooled && index >= input_count),
               "a binding has the wrong storage");
       check_binding(binding, storage == Storage::binding ? Known::from_shapes : Known::during_run);
+      if (const Count* count = binding.count()) {
+        require(index >= input_count && storage == Storage::binding &&
+                    count->axis() < items(binding.dims()).size() &&
+                    storage_of(count->buffer()) == Storage::scratch,
+                "a count is misplaced");
+      }
       ++owners[binding.buffer()];
     }
     for (std::uint32_t buffer = 0; buffer < owners.size(); ++buffer) {

@@ -36,7 +36,7 @@ void run(ContextState& context, InputPointers inputs, OutputPointers outputs, St
   context.set_shapes(shapes);
   for (int input = 0; input < inputs.size(); ++input) context.bind(input, inputs[input]);
   for (const Binding& output : info.outputs()) {
-    if (!output.is_sized_by_data) {
+    if (!output.waits_for_size()) {
       context.bind(output.index, pointer_of(output));
     } else if (room_for(output) > 0) {
       context.reach(output.index, pointer_of(output));
@@ -44,15 +44,9 @@ void run(ContextState& context, InputPointers inputs, OutputPointers outputs, St
   }
   context.run(stream, times);
   for (const Binding& output : info.outputs()) {
-    if (output.is_sized_by_data)
+    if (output.waits_for_size())
       context.copy_result(output.index, pointer_of(output), room_for(output), stream);
   }
-}
-
-std::vector<Shape> output_shapes_of(const runtime::Shapes& shapes, const PlanInfo& info, plan::Known latest) {
-  std::vector<Shape> result;
-  for (const Binding& output : info.outputs()) result.push_back(shapes.shape(output.index, latest));
-  return result;
 }
 
 runtime::Shapes evaluate(const ContextState& context, const InputShapes& given) {
@@ -95,14 +89,21 @@ std::vector<double> Context::profile(InputPointers inputs, OutputPointers output
 }
 
 std::vector<Shape> Context::output_shapes(const InputShapes& shapes) {
-  return output_shapes_of(evaluate(*state(), shapes), state()->engine()->info(), plan::Known::from_shapes);
+  const runtime::Shapes evaluated = evaluate(*state(), shapes);
+  std::vector<Shape> result;
+  for (const Binding& output : state()->engine()->info().outputs())
+    result.push_back(evaluated.shape(output.index, plan::Known::from_shapes));
+  return result;
 }
 
 std::vector<Shape> Context::last_output_shapes() {
   const ContextState::Use use(*state());
   if (!state()->has_results())
     fail(ErrorCode::invalid_argument, "the context's last call was not a run that ended well");
-  return output_shapes_of(state()->shapes(), state()->engine()->info(), plan::Known::during_run);
+  std::vector<Shape> shapes;
+  for (const Binding& output : state()->engine()->info().outputs())
+    shapes.push_back(state()->result_shape(output.index));
+  return shapes;
 }
 
 std::size_t Context::scratch_bytes(const InputShapes& shapes) {

@@ -36,6 +36,8 @@ ContextState::ContextState(std::shared_ptr<const EngineState> engine, const Cont
   for (const Binding& binding : engine_->info().bindings) {
     slots_.push_back({.buffer = plan::binding_at(engine_->plan(), binding.index).buffer()});
     by_address_.push_back(binding.index);
+    if (binding.counted_axis && !counts_)
+      counts_ = device_.allocate_staging(engine_->info().bindings.size() * sizeof(std::int64_t));
   }
 }
 
@@ -62,6 +64,7 @@ void ContextState::begin(Stream stream, const char* uncapturable) {
 
 void ContextState::set_shapes(const InputShapes& shapes) {
   has_results_ = false;
+  ++run_number_;
   if (!shapes_.set(shapes)) return;
   try {
     workspace_.place_scratch(shapes_);
@@ -70,7 +73,7 @@ void ContextState::set_shapes(const InputShapes& shapes) {
     throw;
   }
   for (const Binding& binding : engine_->info().bindings) {
-    slots_[binding.index].bytes = binding.is_sized_by_data ? 0 : shapes_.bytes(binding.index);
+    slots_[binding.index].bytes = binding.waits_for_size() ? 0 : shapes_.bytes(binding.index);
   }
   may_overlap_ = true;
 }
@@ -139,7 +142,26 @@ void ContextState::run(Stream stream, std::vector<double>* times) {
   for (const Slot& output : std::span(slots_).subspan(input_count)) {
     if (output.is_staged) device_.copy(output.address, workspace_[output.buffer], output.bytes, stream);
   }
+  for (const Binding& output : counts_ ? engine_->info().outputs() : std::span<const Binding>()) {
+    if (output.counted_axis)
+      copy_count(output.index, counts_.get() + output.index * sizeof(std::int64_t), stream);
+  }
   has_results_ = true;
+}
+
+void ContextState::copy_count(int binding, void* to, Stream stream) {
+  const std::uint32_t buffer = plan::binding_at(engine_->plan(), binding).count()->buffer();
+  device_.copy(to, workspace_.checked(buffer, sizeof(std::int64_t), shapes_), sizeof(std::int64_t), stream);
+}
+
+Shape ContextState::result_shape(int binding) {
+  Shape shape = shapes_.shape(binding);
+  if (const std::optional<int> axis = engine_->info().bindings[binding].counted_axis) {
+    order_.wait();
+    shape[*axis] = std::clamp<std::int64_t>(reinterpret_cast<const std::int64_t*>(counts_.get())[binding], 0,
+                                            shape[*axis]);
+  }
+  return shape;
 }
 
 void ContextState::copy_result(int binding, void* to, std::int64_t room, Stream stream) {

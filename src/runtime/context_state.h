@@ -47,6 +47,7 @@ class ContextState {
 
   /// Starts a run. `uncapturable` names what about it rules out a capture of the stream, if anything does.
   void begin(Stream stream, const char* uncapturable = nullptr);
+  bool is_capturing(Stream stream) const { return order_.is_capturing(stream); }
   void set_shapes(const InputShapes& shapes);
   /// Takes memory that the engine's device must be able to address.
   void bind(int binding, const void* pointer);
@@ -56,6 +57,12 @@ class ContextState {
   std::byte* reach(int binding, const void* pointer);
   void run(Stream stream, std::vector<double>* times = nullptr);
   void copy_result(int binding, void* to, std::int64_t room, Stream stream);
+  /// Copies the number of rows of a counted output.
+  void copy_count(int binding, void* to, Stream stream);
+  /// An output's shape in the latest run. For a counted one it waits for that run.
+  Shape result_shape(int binding);
+  /// How many runs have been started.
+  std::uint64_t run_number() const { return run_number_; }
   void wait(Stream stream);
 
   void prepare();
@@ -90,6 +97,9 @@ class ContextState {
   std::vector<Slot> slots_;
   /// The bindings, in the order of their addresses as of the last check.
   std::vector<int> by_address_;
+  /// On the host, by binding, where any output is counted.
+  std::shared_ptr<std::byte> counts_;
+  std::uint64_t run_number_ = 0;
   bool may_overlap_ = true;
   bool has_waited_ = false;
   bool has_results_ = false;

@@ -1,44 +1,26 @@
 #include "runtime/device_handle.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <cstdlib>
 #include <cstring>
 
+#include "base/aligned_bytes.h"
 #include "base/error.h"
 #include "cuda/handles.h"
 #include "cuda/pointer.h"
 #include "plan/image.h"
 
 namespace stoker::runtime {
-namespace {
-
-constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
-
-std::shared_ptr<std::byte> allocate_host(std::size_t bytes, std::size_t alignment) {
-  // Huge pages are far cheaper to touch for the first time, and to look up afterwards.
-  const bool is_huge = bytes >= 2 * huge_page_bytes;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, is_huge ? huge_page_bytes : alignment, std::max<std::size_t>(bytes, 1)) != 0) {
-    fail(ErrorCode::out_of_memory, "allocating {} bytes on the host: out of memory", bytes);
-  }
-  if (is_huge) madvise(memory, bytes, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(memory), std::free};
-}
-
-}  // namespace
 
 DeviceHandle::DeviceHandle(Device device)
     : gpu_(device.is_cuda() ? std::make_shared<gpu::Context>(device.index) : nullptr) {}
 
 std::shared_ptr<std::byte> DeviceHandle::allocate(std::size_t bytes) const {
-  return gpu_ ? gpu::allocate_device(gpu_, bytes) : allocate_host(bytes, plan::buffer_alignment);
+  return gpu_ ? gpu::allocate_device(gpu_, bytes) : allocate_aligned(bytes, plan::buffer_alignment);
 }
 
 std::shared_ptr<std::byte> DeviceHandle::allocate_pages(std::size_t bytes) const {
-  return gpu_ ? allocate(bytes) : allocate_host(bytes, sysconf(_SC_PAGESIZE));
+  return gpu_ ? allocate(bytes) : allocate_aligned(bytes, sysconf(_SC_PAGESIZE));
 }
 
 std::shared_ptr<std::byte> DeviceHandle::allocate_staging(std::size_t bytes) const {

@@ -1,6 +1,7 @@
 #include <stoker/io_binding.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/context_state.h"
 #include "runtime/messages.h"
@@ -51,8 +52,18 @@ class IoBinding::State {
 
   void allocate_on(const Binding& output, Device device) {
     if (device.is_cuda() && device != device_) runtime::DeviceHandle{device};
-    slots_[output.index] = {.device = device};
+    slots_[output.index] = {.device = device, .count = slots_[output.index].count};
     has_outputs_ = false;
+  }
+
+  void bind_count(const Binding& output, Tensor count) {
+    if (!output.counted_axis)
+      fail(ErrorCode::invalid_argument, "{} has no size that is counted on the device", binding_text(output));
+    if (count.type() != DataType::int64 || count.elements() != 1 || count.device() != device_) {
+      fail(ErrorCode::invalid_argument, "the count of {} must be one int64 on {}", binding_text(output),
+           to_string(device_));
+    }
+    slots_[output.index].count = std::move(count);
   }
 
   void clear(std::span<const Binding> bindings) {
@@ -73,17 +84,26 @@ class IoBinding::State {
     context_->set_shapes(input_shapes_);
     for (const Binding& input : info_.inputs()) attach_input(input, stream);
     for (const Binding& output : info_.outputs()) {
+      if (output.counted_axis) attach_counted(output);
       if (!output.is_sized_by_data) attach_output(output);
     }
     context_->run(stream, times);
     for (const Binding& output : info_.outputs()) deliver(output, stream);
-    if (waits) context_->wait(stream);
+    run_number_ = context_->run_number();
+    if (waits) {
+      context_->wait(stream);
+      cut_to_counts();
+    }
     has_outputs_ = true;
   }
 
-  NamedTensors outputs() const {
+  NamedTensors outputs() {
     if (!has_outputs_)
       fail(ErrorCode::invalid_argument, "there are no outputs: no run has ended well since they were bound");
+    if (std::ranges::any_of(slots_, [](const Slot& slot) { return slot.uncut.has_value(); })) {
+      const ContextState::Use use(*context_);
+      cut_to_counts();
+    }
     NamedTensors outputs;
     outputs.reserve(info_.outputs().size());
     for (const Binding& output : info_.outputs())
@@ -107,7 +127,57 @@ class IoBinding::State {
     /// What the latest run allocated for an output, or the part of its bound tensor that the run filled.
     std::optional<Tensor> made;
     std::optional<Tensor> relay;
+    /// For a counted output: where the caller wants the count, and all its rows until the count is known.
+    std::optional<Tensor> count, uncut;
   };
+
+  static Tensor start_of(const Tensor& tensor, Shape shape) {
+    return Tensor::borrow(tensor.data(), tensor.type(), std::move(shape), tensor.device(), {},
+                          std::make_shared<Tensor>(tensor));
+  }
+
+  bool takes_all_rows(const Binding& output) const {
+    const Slot& slot = slots_[output.index];
+    if (!slot.bound) return slot.device == device_;
+    return slot.route == Route::direct && slot.bound->bytes() >= context_->shapes().bytes(output.index);
+  }
+
+  void attach_counted(const Binding& output) {
+    Slot& slot = slots_[output.index];
+    slot.made.reset();
+    slot.uncut = slot.bound && takes_all_rows(output) ? *slot.bound : allocate(output, device_);
+    attach(output, *slot.uncut);
+  }
+
+  // Where the destination cannot take all the rows, the run waits to learn how many it must.
+  void deliver_counted(const Binding& output, Stream stream) {
+    Slot& slot = slots_[output.index];
+    if (slot.count) context_->copy_count(output.index, slot.count->data(), stream);
+    if (takes_all_rows(output)) return;
+    if (context_->is_capturing(stream))
+      fail(ErrorCode::invalid_argument, "{} needs room for all its rows to be captured",
+           binding_text(output));
+    const Tensor rows = start_of(*std::exchange(slot.uncut, {}), context_->result_shape(output.index));
+    if (slot.bound && slot.bound->bytes() < rows.bytes()) {
+      fail(ErrorCode::invalid_argument, "{} has the shape {} and needs {} bytes, but its buffer has {}",
+           binding_text(output), shape_text(rows.shape()), rows.bytes(), slot.bound->bytes());
+    }
+    slot.made =
+        slot.bound ? start_of(*slot.bound, rows.shape()) : Tensor(output.type, rows.shape(), slot.device);
+    slot.made->copy_from(rows, stream);
+  }
+
+  void cut_to_counts() {
+    for (const Binding& output : info_.outputs()) {
+      Slot& slot = slots_[output.index];
+      if (!slot.uncut) continue;
+      if (run_number_ != context_->run_number()) {
+        fail(ErrorCode::invalid_argument, "the count of {} is lost: its context has been used again",
+             binding_text(output));
+      }
+      slot.made = start_of(*std::exchange(slot.uncut, {}), context_->result_shape(output.index));
+    }
+  }
 
   static const Tensor& destination(const Slot& slot) { return slot.made ? *slot.made : *slot.bound; }
 
@@ -155,8 +225,7 @@ class IoBinding::State {
     if (!slot.bound) {
       slot.route = route_for(slot.made.emplace(allocate(output, slot.device)));
     } else if (output.is_sized_by_data) {
-      slot.made = Tensor::borrow(slot.bound->data(), output.type, context_->shapes().shape(output.index),
-                                 slot.bound->device(), {}, std::make_shared<Tensor>(*slot.bound));
+      slot.made = start_of(*slot.bound, context_->shapes().shape(output.index));
     }
     return slot.route == Route::relayed ? slot.relay.emplace(allocate(output, cpu())) : destination(slot);
   }
@@ -170,6 +239,7 @@ class IoBinding::State {
   }
 
   void deliver(const Binding& output, Stream stream) {
+    if (output.counted_axis) return deliver_counted(output, stream);
     Slot& slot = slots_[output.index];
     if (output.is_sized_by_data) {
       const std::int64_t room = slot.bound ? static_cast<std::int64_t>(slot.bound->bytes()) : unbounded;
@@ -189,6 +259,7 @@ class IoBinding::State {
   Device device_;
   std::vector<Slot> slots_;
   std::vector<Shape> input_shapes_;
+  std::uint64_t run_number_ = 0;
   bool has_outputs_ = false;
 };
 
@@ -209,6 +280,10 @@ void IoBinding::bind_output(std::string_view name, Tensor tensor) {
 
 void IoBinding::bind_output(std::string_view name, Device device) {
   state().allocate_on(state().find(name, false), device);
+}
+
+void IoBinding::bind_count(std::string_view name, Tensor count) {
+  state().bind_count(state().find(name, false), std::move(count));
 }
 
 void IoBinding::clear_inputs() { state().clear(state().info().inputs()); }

@@ -123,7 +123,7 @@ void Shapes::check_agreement(const Binding& input) const {
 
 void Shapes::check_sizes() const {
   for (const Binding& binding : engine_.info().bindings) {
-    if (binding.is_sized_by_data) continue;
+    if (binding.waits_for_size()) continue;
     const std::uint32_t buffer = plan::binding_at(engine_.plan(), binding.index).buffer();
     const std::int64_t size = bytes(binding.index);
     if (size < 0 || size == unbounded) {

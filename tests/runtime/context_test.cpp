@@ -208,15 +208,18 @@ TEST_P(Contexts, ReportAnIndexOutOfRangeOnce) {
 TEST_P(Contexts, FillABareBufferWithAnOutputThatHasABound) {
   const Tensor x = make_tensor(fp32, {8}, {1, 2, 3, 4, 5, 6, 7, 8}).to(device());
   const Tensor count = make_tensor(int64, {1}, {3}).to(device());
-  const GuardedTensor y(fp32, {3}, device());
+  const GuardedTensor y(fp32, {8}, device());
   Context context = build_prefix(options(), 8).create_context();
-  EXPECT_FALSE(context.is_async());
-  EXPECT_THAT(context.output_shapes(), ElementsAre(Shape{dynamic}));
+  EXPECT_TRUE(context.is_async());
+  EXPECT_THAT(context.output_shapes(), ElementsAre(Shape{8}));
   EXPECT_ERROR(context.last_output_shapes(), invalid_argument, "not a run");
   context.infer({x.data(), count.data()}, {y.data()});
   EXPECT_THAT(context.last_output_shapes(), ElementsAre(Shape{3}));
-  EXPECT_THAT(values_of(y.tensor()), ElementsAre(2, 4, 6));
+  const std::vector<double> values = values_of(y.tensor());
+  EXPECT_THAT(std::vector(values.begin(), values.begin() + 3), ElementsAre(2, 4, 6));
   EXPECT_TRUE(y.is_intact());
+  const Tensor too_many = make_tensor(int64, {1}, {9}).to(device());
+  EXPECT_ERROR(context.infer({x.data(), too_many.data()}, {y.data()}), run_failed, "outside its range");
   EXPECT_ERROR(build_prefix(options()).create_context().infer({x.data(), count.data()}, {y.data()}),
                invalid_argument, "has no bound");
 }

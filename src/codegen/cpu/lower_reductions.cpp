@@ -67,6 +67,12 @@ View Lowering::lower(Edge node, const ir::Sort& op) {
   return lower_positions(node, CpuOperation::sort, op.axis, op.descending);
 }
 
+View Lowering::lower(Edge node, const ir::Nms& /*op*/) {
+  View result = placement_.allocate(node, DataType::int64);
+  steps_.add(CpuOperation::nms, result, {operand(node, 0), operand(node, 1), operand(node, 2)});
+  return result;
+}
+
 // The trailing axes that do not slide are the channels.
 View Lowering::lower(Edge node, const ir::Window& op) {
   int spatial = node->rank();

@@ -40,6 +40,7 @@ class Lowering {
   View lower(Edge node, const ir::Cumulate& op);
   View lower(Edge node, const ir::Window& op);
   View lower(Edge node, const ir::Sort& op);
+  View lower(Edge node, const ir::Nms& op);
   View lower(Edge node, const ir::Softmax& op);
   View lower(Edge node, const ir::Attention& op);
   View lower_positions(Edge node, plan::CpuOperation operation, int axis, bool descending);

@@ -62,7 +62,7 @@ bool fills_last_vector(const Node& node, const Node& anchor, const Edges& betwee
 
 // Whether `user` reads each element of its operand many times.
 bool rereads(const Node& user, Edge operand) {
-  if (user.is<Conv, Sort>()) return true;
+  if (user.is<Conv, Sort, Nms>()) return true;
   if (user.is<Attention>()) return operand == user.operands.back();
   if (const auto* window = user.as<Window>()) {
     return std::ranges::any_of(window->axes, [](const Sliding& axis) { return axis.stride < axis.size; });

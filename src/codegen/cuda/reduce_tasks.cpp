@@ -1,13 +1,14 @@
 // The kernels that combine values across threads.
 
 #include <algorithm>
-#include <array>
+
 #include <bit>
 #include <cmath>
 
 #include "base/data_type.h"
 #include "base/integer.h"
 #include "codegen/cuda/evaluator.h"
+#include "codegen/cuda/lines.h"
 #include "codegen/cuda/tasks.h"
 #include "ir/print.h"
 
@@ -19,11 +20,6 @@ using namespace ir;
 // In nanoseconds: one trip to L2, and one meeting of a block's threads.
 constexpr double load_latency = 350;
 constexpr double barrier_latency = 100;
-
-std::string_view combiner_of(Reduction reduction) {
-  constexpr std::array names{"Sum", "Product", "Min", "Max"};
-  return names.at(static_cast<std::size_t>(reduction));
-}
 
 // The type that sets a vector's width. Halved values reach a kernel through views and arithmetic too.
 DataType loaded_type(const Site& site) {
@@ -117,30 +113,6 @@ Kernel write_reduce(const Site& site, const Terms& terms, int team, int threads,
   return source.finish({ceil_div(outputs, Dim(threads / team)), threads});
 }
 
-Dims without_axis(Dims shape, int axis) {
-  shape[axis] = 1;
-  return shape;
-}
-
-/// Gives a function the parameters (line, vector), and gives the position that they name.
-Position position_in_line(DeviceFunction& function, const Dims& shape, int axis) {
-  const Dims lines = without_axis(shape, axis);
-  Position position = unflatten(function.parameter(shape::product(lines)), lines);
-  Guard none;
-  position[axis] = function.lanes_along(shape[axis], none);
-  return position;
-}
-
-// The functions `input`, `fetch` and `finish` of a kernel that works along one axis.
-void define_line_functions(const Site& site, KernelSource& source, int axis, int lanes) {
-  const Edge x = site.anchor().operands[0];
-  DeviceFunction input(source, lanes);
-  input.define_vector(register_type(x->type), "input",
-                      Evaluator(site, input).element(x, position_in_line(input, x->shape, axis)));
-  DeviceFunction epilogue(source, lanes);
-  Evaluator(site, epilogue).define_epilogue(position_in_line(epilogue, x->shape, axis));
-}
-
 Kernel write_rows(const Site& site, int axis, int lanes, int team, int threads, int held) {
   const Node& node = site.anchor();
   const auto* norm = node.as<Normalize>();
@@ -156,12 +128,9 @@ Kernel write_rows(const Site& site, int axis, int lanes, int team, int threads, 
   source.constant("held", held);
   source.size("rows", rows);
   source.size("vectors", node.shape[axis] / lanes);
-  define_line_functions(site, source, axis, lanes);
+  define_line_input(site, source, "input", node.operands[0], axis, lanes);
+  define_line_epilogue(site, source, axis, lanes);
   return source.finish({ceil_div(rows, Dim(threads / team)) * shape::min(node.shape[axis], 1), threads});
-}
-
-Task single(std::string kind, std::int64_t operations, std::function<Kernel()> write) {
-  return {std::move(kind), {{"", 0, std::move(write)}}, operations};
 }
 
 }  // namespace
@@ -227,76 +196,6 @@ Task rows_task(const Site& site) {
                                [=] { return write_rows(site, axis, lanes, team, threads, held); }});
   }
   return task;
-}
-
-Task cumulate_task(const Site& site) {
-  const Node& node = site.anchor();
-  return single("cumulate", site.typical(node.elements()), [=, &node] {
-    constexpr int threads = 128;
-    const auto [reduction, axis] = *node.as<Cumulate>();
-    const Dim lines = shape::product(without_axis(node.shape, axis));
-    const int team =
-        site.typical(node.shape[axis]) > 16 && site.typical(lines) < 64 * site.hardware.multiprocessors
-            ? threads
-            : 1;
-    KernelSource source(site.plan, "cumulate.cuh");
-    source.alias("Op", fmt::format("::{}", combiner_of(reduction)));
-    source.alias("Sum", register_type(node.type));
-    source.constant("team", team);
-    source.size("lines", lines);
-    source.size("length", node.shape[axis]);
-    define_line_functions(site, source, axis, 1);
-    return source.finish({ceil_div(lines, Dim(threads / team)), threads});
-  });
-}
-
-Task sort_task(const Site& site) {
-  const Node& node = site.anchor();
-  const Place workspace{site.plan.temporary(node.bytes()), DataType::int64};
-  return single("sort", site.typical(node.elements()), [=, &node] {
-    const auto [axis, is_descending] = *node.as<Sort>();
-    KernelSource source(site.plan, "sort.cuh");
-    source.constant("is_descending", is_descending);
-    source.size("length", node.shape[axis]);
-    source.cover(2 * node.elements());
-    source.add_member(
-        fmt::format("  DEVICE Index* workspace() const {{ return reinterpret_cast<Index*>({}); }}\n",
-                    source.write(workspace)));
-    define_line_functions(site, source, axis, 1);
-    const auto threads = std::clamp<std::int64_t>(round_up(site.typical(node.shape[axis]) / 2, 32), 32, 1024);
-    return source.finish({shape::product(without_axis(node.shape, axis)), static_cast<int>(threads)});
-  });
-}
-
-Task scatter_task(const Site& site) {
-  const Node& node = site.anchor();
-  const Edge updates = node.operands[2];
-  return single("scatter", site.typical(updates->elements()), [=, &node] {
-    constexpr int threads = 128;
-    const auto [axis, reduction] = *node.as<Scatter>();
-    const bool is_atomic =
-        is_integer(node.type) && size_of(node.type) >= 4 && reduction != Reduction::product;
-    const Dim lines = shape::product(without_axis(updates->shape, axis));
-    KernelSource source(site.plan, "scatter.cuh");
-    source.alias("Op", fmt::format("::{}", combiner_of(*reduction)));
-    source.constant("is_atomic", is_atomic);
-    source.size("lines", lines);
-    source.size("length", updates->shape[axis]);
-
-    DeviceFunction update(source, 1);
-    update.define_vector(
-        register_type(node.type), "update",
-        Evaluator(site, update).element(updates, position_in_line(update, updates->shape, axis)));
-    DeviceFunction target(source, 1);
-    Position position = position_in_line(target, updates->shape, axis);
-    Guard valid;
-    position[axis] = Evaluator(site, target).checked_index(node, position, node.shape[axis], valid);
-    target.define(fmt::format("{}*", memory_type(node.type)), "target",
-                  fmt::format("{} ? {} + {} : nullptr", target.all_of(valid).text,
-                              source.write(site.memory.place(&node)),
-                              target.value_of(flatten(position, node.shape)).text));
-    return source.finish({ceil_div(is_atomic ? updates->elements() : lines, Dim(threads)), threads});
-  });
 }
 
 }  // namespace stoker::codegen::cuda

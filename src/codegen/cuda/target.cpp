@@ -27,6 +27,7 @@ Task task_for(const Site& site) {
   if (anchor.is<Softmax, Normalize>()) return rows_task(site);
   if (anchor.is<Cumulate>()) return cumulate_task(site);
   if (anchor.is<Sort>()) return sort_task(site);
+  if (anchor.is<Nms>()) return nms_task(site);
   if (anchor.is<Scatter>()) return scatter_task(site);
   if (anchor.is<Assert>()) return assert_task(site);
   fail(ErrorCode::internal, "no CUDA kernel computes {}", kind_name(anchor.op));
@@ -52,7 +53,7 @@ std::string describe(const Group& group) {
 
 // Whether the kernel is the same for all sizes, or as good as that.
 bool has_one_variant(const Group& group) {
-  return !group.anchor || group.anchor->is<Sort, Scatter, Cumulate>();
+  return !group.anchor || group.anchor->is<Sort, Nms, Scatter, Cumulate>();
 }
 
 /// The work of one step, for any workload.

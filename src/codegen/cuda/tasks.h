@@ -40,6 +40,7 @@ Task reduce_task(const Site& site);
 Task rows_task(const Site& site);
 Task cumulate_task(const Site& site);
 Task sort_task(const Site& site);
+Task nms_task(const Site& site);
 /// Updates the result in place, after a copy of the operand.
 Task scatter_task(const Site& site);
 Task depthwise_task(const Site& site);

@@ -143,7 +143,7 @@ class CpuExecutor : public Executor {
     if (shared_bytes <= shared_bytes_ && thread_bytes <= thread_bytes_) return;
     shared_bytes = std::max(shared_bytes_, round_up(shared_bytes, kernels::cache_line));
     thread_bytes = std::max(thread_bytes_, round_up(thread_bytes, kernels::cache_line));
-    memory_ = kernels::allocate(shared_bytes + shared_.threads * thread_bytes);
+    memory_ = allocate_aligned(shared_bytes + shared_.threads * thread_bytes, kernels::cache_line);
     shared_bytes_ = shared_bytes;
     thread_bytes_ = thread_bytes;
   }
@@ -195,7 +195,7 @@ class CpuExecutor : public Executor {
   std::vector<ReadyStretch> stretches_;
   kernels::Team team_;
   kernels::Threads threads_;
-  kernels::AlignedBytes memory_;
+  AlignedBytes memory_;
   Index shared_bytes_ = 0, thread_bytes_ = 0;
   bool has_failed_ = false;
   std::optional<std::uint32_t> failure_;

@@ -48,6 +48,7 @@ class Factory {
       case CpuOperation::cumulate: return reduce_or_cumulate();
       case CpuOperation::arg_reduce:
       case CpuOperation::sort: return positions();
+      case CpuOperation::nms: return nms();
       case CpuOperation::window: return window();
       case CpuOperation::matmul: return matmul();
       case CpuOperation::conv: return conv();
@@ -186,6 +187,16 @@ class Factory {
     expect(result().type == DataType::int64 &&
            result().dims == (is_sort ? x().dims : with_size(x().dims, 1, 1)));
     return (is_sort ? kernels::make_sort : kernels::make_arg_reduce)(result(), x(), step_.descending());
+  }
+
+  Kernel nms() const {
+    expect(operands_.size() == 3 && result().type == DataType::int64 && result().rank() == 3 &&
+           operands_[2].elements() == 1);
+    for (const Layout& operand : operands_) expect(operand.type == DataType::fp32);
+    const Layout& scores = operands_[1];
+    expect(scores.rank() == 3 && with_size(result().dims, 2, scores.dims[2]) == scores.dims &&
+           x().dims == Indices{scores.dims[0], scores.dims[2], 4});
+    return kernels::make_nms(result(), x(), scores);
   }
 
   Kernel window() const {

@@ -96,7 +96,7 @@ TEST_P(CudaArchitectures, CompileEveryTemplate) {
       {"transformer", fp16}, {"attention_biased", fp32}, {"conv_3x3", fp32},
       {"conv_3x3", tf32},    {"conv_stem", bf16},        {"conv_depthwise", fp16},
       {"windows", fp32},     {"scatters", fp32},         {"scans", fp32},
-      {"sorts", fp32}};
+      {"sorts", fp32},       {"suppression", fp32}};
   for (const auto& [name, precision] : chosen) {
     EXPECT_GT(count_kernels(*std::ranges::find(samples(), name, &Sample::name), GetParam(), precision), 0)
         << name;

@@ -238,6 +238,14 @@ std::vector<Sample> others() {
        [](Sketch& s) -> Edges {
          return {sort(s.input({2, 3001}), 1, true), sort(s.input({37, 3}, uint8, 0, 5), 0, false)};
        }},
+      {"suppression",
+       [](Sketch& s) -> Edges {
+         const Edge low = s.input({2, 700, 2}, fp32, 0, 50);
+         const Edge scores = cast(s.input({2, 3, 700}, int32, -20, 20), fp32);
+         const Edge eligible = map(Opcode::log, {relu(scores + s.input({2, 3, 1}, fp32, -19, 0))});
+         return {s.graph.add(Nms{}, {concat({low, low + 20}, 2), eligible, number_like(low, 0.3)},
+                             {int64, {2, 3, 25}})};
+       }},
       {"integer_products",
        [](Sketch& s) -> Edges {
          return {matmul(s.input({20, 33}, int32, -99, 99), s.input({33, 17}, int32, -99, 99)),

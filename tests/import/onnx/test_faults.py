@@ -117,6 +117,24 @@ SQUEEZE_IF_ONE = """g (float[3, n] x) => (y) {
 }"""
 
 
+def test_a_transpose_of_more_rows_than_a_grid_has(device):
+    x = np.resize(np.arange(251, dtype=np.uint8), (4, 2160, 3840, 3))
+    (y,) = run(*one_node("Transpose", x, perm=[0, 3, 1, 2]), device)
+    assert np.array_equal(y, x.transpose(0, 3, 1, 2))
+
+
+@pytest.mark.models
+def test_a_softmax_of_over_2_to_the_31_elements(device):
+    if device == "cpu":
+        pytest.skip("the CPU would work on 17 GB of fp32")
+    rows = normal(3, 1024).astype(np.float16)
+    x = np.tile(rows, (700_000, 1))
+    (y,) = run(*one_node("Softmax", x), device)
+    (expected,) = run_reference(*one_node("Softmax", rows.astype(np.float32)))
+    assert x.size > 2**31
+    assert_close([part.astype(np.float32) for part in (y[:3], y[-3:])], [expected] * 2, 1e-4)
+
+
 def test_branches_of_different_rank(device):
     module = stoker.Module(from_text(SQUEEZE_IF_ONE, one=np.array([1])).SerializeToString(), device=device)
     for n in [1, 4, 5, 1, 6]:

@@ -216,6 +216,8 @@ def test_yolo_with_suppression(exporter, device, tmp_path):
         shapes={"images": [(1, *side), (1, *side), (4, *side)]},
     )
 
+    assert engine.is_async
+
     # Near-ties make the selection sensitive to rounding, so each half is compared on the same input.
     detector = open_onnxruntime(str(path))
     suppressor = open_onnxruntime(helper.make_model(tail, opset_imports=model.opset_import, ir_version=10))

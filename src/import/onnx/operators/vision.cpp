@@ -77,8 +77,7 @@ constexpr auto table = std::to_array<Operator>({
     {"DeformConv", 19, deformable_convolve},
     {"GridSample", 16, grid_sample},
     {"MaxRoiPool", 1, max_roi_pool, "Waits for the largest bin's size."},
-    {"NonMaxSuppression", 10, non_max_suppression,
-     "Sized by data. Waits once for each box of the fullest class."},
+    {"NonMaxSuppression", 10, non_max_suppression, "Sized by data."},
     {"RoiAlign", 10, roi_align, "Waits for the largest bin's size, unless `sampling_ratio` is set."},
 });
 
