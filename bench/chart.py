@@ -44,7 +44,8 @@ def main() -> None:
         text(peer, height - 8, "the best peer", "middle"),
     ]
     (DOCS / "performance.svg").write_text(
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="680" height="{height}" font-family="sans-serif" font-size="12">\n'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="680" height="{height}" '
+        'font-family="sans-serif" font-size="12">\n'
         '<rect width="100%" height="100%" fill="white"/>\n' + "\n".join(parts) + "\n</svg>\n"
     )
 

@@ -97,10 +97,12 @@ int main(int argc, char** argv) {
   Arguments arguments;
   try {
     app.set_version_flag("--version", STOKER_VERSION);
-    app.require_subcommand(1);
+    // With a minimum of one, a mistyped command would be reported as a missing one.
+    app.require_subcommand(0, 1);
     add_commands(app, arguments);
     log_from(stoker::LogLevel::warning);
     app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError::Subcommand(1);
     return 0;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;

@@ -129,9 +129,9 @@ Tensor to_tensor(nb::handle array, std::string_view name, Access access) {
 
   const nb::object dtype = nb::getattr(array, "dtype", nb::none());
   refuse(
-      "\"{}\" must be a {}array of bools, integers or floats in native byte order, on the CPU or a CUDA GPU, "
-      "not a {}{}{}",
-      name, access == Access::write ? "writable " : "", nb::inst_name(array).c_str(),
+      "\"{}\" must be {} array of bools, integers or floats in native byte order, on the CPU or a CUDA GPU, "
+      "not {}{}{}",
+      name, access == Access::write ? "a writable" : "an", nb::inst_name(array).c_str(),
       dtype.is_none() ? "" : " of ", dtype.is_none() ? "" : nb::str(dtype).c_str());
 }
 

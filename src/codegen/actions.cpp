@@ -22,6 +22,7 @@ void Actions::run(std::vector<Step> steps) {
 }
 
 void Actions::check(const Dim& condition, const std::string& message) {
+  if (plan_.is_known_at_start(condition) && condition.hint() == 0) plan_.rule_out_optimum();
   auto& command = add<plan::CheckT>();
   command.condition = plan_.expression(condition);
   command.message = plan_.message(message);

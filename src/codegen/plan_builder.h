@@ -44,10 +44,14 @@ class PlanBuilder {
   /// Where a buffer starts among the weights, if it is one of them.
   std::optional<std::int64_t> weight_offset(BufferId buffer) const;
 
+  /// Whether the inputs' optimum shapes pass every check so far.
+  bool is_optimum_possible() const { return is_optimum_possible_; }
+
   // ---- For the host's side of the plan, which lower.cpp writes
 
   BufferId add_buffer(plan::Storage storage, const Dim& bytes);
   bool is_pooled(BufferId buffer) const { return buffers_[buffer].storage == plan::Storage::pooled; }
+  void rule_out_optimum() { is_optimum_possible_ = false; }
   std::uint32_t symbol(const Dim& dim);
   /// Declares that an input's shape sets `dim`, a symbol.
   void add_input_symbol(const Dim& dim);
@@ -87,6 +91,7 @@ class PlanBuilder {
   std::vector<int> input_symbols_;
   std::vector<BufferId> temporaries_, pooled_temporaries_, lasting_;
   std::vector<std::uint32_t> stretch_scratch_;
+  bool is_optimum_possible_ = true;
   std::vector<std::byte> code_;
   std::vector<plan::Image::Weight> weights_;
 };

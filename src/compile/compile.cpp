@@ -24,15 +24,20 @@ bool is_for_gpu(const BuildOptions& options) { return !options.gpu.empty() || op
 
 std::vector<NamedPass> pipeline(const BuildOptions& options) {
   using namespace passes;
+  const Care care{options.precision == Precision::fp16 || options.precision == Precision::bf16,
+                  options.keep_fp32};
+  const auto carefully = [&](auto pass) {
+    return [pass, care](const ir::Graph& graph) { return pass(graph, care); };
+  };
   return {
       {"fold_small_constants", fold_small_constants},
       {"recover_functions", recover_functions},
-      {"recover_attention", recover_attention},
+      {"recover_attention", carefully(recover_attention)},
       {"widen_halves", widen_halves,
        options.precision == Precision::fp32 || options.precision == Precision::tf32},
       {"sink_transposes", sink_transposes},
-      {"fold_scales", fold_scales},
-      {"merge_projections", merge_projections},
+      {"fold_scales", carefully(fold_scales)},
+      {"merge_projections", carefully(merge_projections)},
       {"multiply_bytes_as_floats", multiply_bytes_as_floats,
        options.precision.value_or(Precision::fp32) <= Precision::tf32},
       // The CUDA target folds after it has packed the weights, and so goes over them once.

@@ -21,7 +21,6 @@ namespace stoker::gpu {
   X(cuEventCreate)                      \
   X(cuEventDestroy)                     \
   X(cuEventElapsedTime)                 \
-  X(cuEventQuery)                       \
   X(cuEventRecord)                      \
   X(cuEventSynchronize)                 \
   X(cuFuncSetAttribute)                 \
@@ -35,7 +34,6 @@ namespace stoker::gpu {
   X(cuGraphExecDestroy)                 \
   X(cuGraphExecKernelNodeSetParams)     \
   X(cuGraphInstantiateWithFlags)        \
-  X(cuGraphKernelNodeSetAttribute)      \
   X(cuGraphLaunch)                      \
   X(cuInit)                             \
   X(cuLaunchKernelEx)                   \
@@ -45,11 +43,9 @@ namespace stoker::gpu {
   X(cuMemGetInfo)                       \
   X(cuMemHostAlloc)                     \
   X(cuMemcpyAsync)                      \
-  X(cuMemsetD32Async)                   \
   X(cuModuleGetFunction)                \
   X(cuModuleLoadData)                   \
   X(cuModuleUnload)                     \
-  X(cuOccupancyMaxActiveClusters)       \
   X(cuPointerGetAttributes)             \
   X(cuStreamBeginCapture)               \
   X(cuStreamCreate)                     \

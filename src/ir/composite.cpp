@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "ir/builder.h"
 #include "ir/print.h"
+#include "scalar/masking.h"
 
 namespace stoker::ir {
 namespace {
@@ -38,7 +39,11 @@ Edge attention_body(const Node& node, const Attention& op) {
   };
   Edge scores =
       reshape(matmul(by_group(q), transpose(k, {0, 1, 3, 2})), {batch, heads, queries, keys}) * op.scale;
-  if (node.operands.size() > 3) scores = scores + cast(node.operands[3], q->type);
+  if (node.operands.size() > 3) {
+    const Edge bias = cast(node.operands[3], q->type);
+    scores =
+        select(map(Opcode::less_equal, {bias, number_like(bias, scalar::hiding_bias)}), bias, scores + bias);
+  }
   const Edge hidden = number_like(scores, minus_infinity);
   if (op.causal) {
     const Edge is_seen =

@@ -208,7 +208,7 @@ struct Normalize {
 
 /// (q [B, H, S, D], k [B, G, T, D], v [B, G, T, E], optional bias [B or 1, H or 1, S or 1, T or 1]) gives
 /// softmax(scale * q k' + bias) v, as [B, H, S, E]. Head h reads group h / (H / G). A row whose scores are
-/// all minus infinity gives zeros.
+/// all minus infinity gives zeros. A bias at or below `scalar::hiding_bias` replaces its score.
 struct Attention {
   double scale;
   /// Query s sees keys up to s only.

@@ -1,6 +1,10 @@
+#include <cmath>
+#include <limits>
 #include <unordered_map>
 #include <utility>
 
+#include "base/data_type.h"
+#include "eval/evaluate.h"
 #include "ir/builder.h"
 #include "ir/rewrite.h"
 #include "passes/linear.h"
@@ -11,14 +15,34 @@ namespace {
 
 using namespace ir;
 
+// Weights that move further than this, in powers of two, may overflow or lose their precision.
+constexpr double half_leeway = 8;
+constexpr double float_leeway = 60;
+
 /// A linear layer and what is added to it, if anything.
 struct Affine {
   Edge layer, bias;
+  /// By how many more powers of two its weights may grow or shrink.
+  double leeway;
 
   Edge value() const { return bias ? layer + bias : layer; }
 };
 
-Affine scaled(const Affine& affine, Opcode opcode, Edge scale) {
+// The furthest that any factor but 0 is from 1, in powers of two.
+double reach_of(Opcode opcode, Edge scale) {
+  const Bytes values = eval::evaluate({scale}).front();
+  double reach = 0;
+  for (std::size_t at = 0; at < values.size(); at += size_of(scale->type)) {
+    const double value = read_element<double>(scale->type, values.data() + at);
+    if (std::isnan(value)) return std::numeric_limits<double>::infinity();
+    if (value != 0 || opcode == Opcode::div) reach = std::max(reach, std::abs(std::log2(std::abs(value))));
+  }
+  return reach;
+}
+
+std::optional<Affine> scaled(const Affine& affine, Opcode opcode, Edge scale) {
+  const double leeway = affine.leeway - reach_of(opcode, scale);
+  if (leeway < 0) return std::nullopt;
   const Edge layer = affine.layer;
   const Edge weights = layer->operands[1];
   Dims shape(weights->rank(), 1);
@@ -29,7 +53,7 @@ Affine scaled(const Affine& affine, Opcode opcode, Edge scale) {
   const Edge folded =
       copy_node(graph, layer, {layer->operands[0], map(opcode, {weights, reshape(scale, shape)})});
   graph.origin = origin;
-  return {folded, affine.bias ? map(opcode, {affine.bias, scale}) : Edge()};
+  return Affine{folded, affine.bias ? map(opcode, {affine.bias, scale}) : Edge(), leeway};
 }
 
 // `affine` is the operand at `side` of the opcode.
@@ -37,18 +61,23 @@ std::optional<Affine> absorb(const Affine& affine, Opcode opcode, int side, Edge
   if (opcode == Opcode::mul || (opcode == Opcode::div && side == 0)) return scaled(affine, opcode, constant);
   if (opcode != Opcode::add && (opcode != Opcode::sub || side != 0)) return std::nullopt;
   const Edge shift = opcode == Opcode::sub ? -constant : constant;
-  return Affine{affine.layer, affine.bias ? affine.bias + shift : shift};
+  return Affine{affine.layer, affine.bias ? affine.bias + shift : shift, affine.leeway};
 }
 
 }  // namespace
 
-GraphPtr fold_scales(const Graph& graph) {
+GraphPtr fold_scales(const Graph& graph, const Care& care) {
   const Uses uses(graph);
   // By the id of each old node that nothing else needs.
   std::unordered_map<int, Affine> affines;
   return rewrite(graph, [&](Graph& copy, Edge old, const Edges& operands) -> Edge {
     std::optional<Affine> affine;
-    if (is_linear_layer(old)) affine = Affine{copy_node(copy, old, operands)};
+    if (care.keeps(*old) && old->is<Map>()) return {};
+    if (is_linear_layer(old)) {
+      affine = Affine{copy_node(copy, old, operands),
+                      {},
+                      care.narrows_weights || is_half(old->type) ? half_leeway : float_leeway};
+    }
     for (int side = 0; side < 2 && !affine && old->is<Map>() && operands.size() == 2; ++side) {
       const auto before = affines.find(old->operands[side]->id);
       if (before != affines.end() && is_per_channel(operands[1 - side], before->second.layer)) {

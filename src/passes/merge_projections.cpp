@@ -66,12 +66,12 @@ Edge join(Edge input, const std::vector<Projection>& group) {
 
 }  // namespace
 
-GraphPtr merge_projections(const Graph& graph) {
+GraphPtr merge_projections(const Graph& graph, const Care& care) {
   const Uses uses(graph);
   // By the id of the input that they share.
   std::unordered_map<int, std::vector<Projection>> groups;
   for (const Node& node : graph.nodes()) {
-    if (!uses.is_live(&node)) continue;
+    if (!uses.is_live(&node) || care.keeps(node)) continue;
     if (const auto projection = as_projection(&node, uses))
       groups[node.operands[0]->id].push_back(*projection);
   }

@@ -2,12 +2,24 @@
 
 // Each pass gives a graph with the same inputs and outputs. compile.cpp lists the order.
 
+#include <algorithm>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "ir/graph.h"
 
 namespace stoker::passes {
+
+/// What the passes that move arithmetic between nodes must respect.
+struct Care {
+  /// Whether weights will be rounded to halves.
+  bool narrows_weights = false;
+  /// The origins of nodes that must keep their own precision.
+  std::vector<std::string> kept;
+
+  bool keeps(const ir::Node& node) const { return std::ranges::count(kept, node.origin) > 0; }
+};
 
 /// Computes every float in at least fp32, whatever type the model gave it.
 ir::GraphPtr widen_halves(const ir::Graph& graph);
@@ -21,7 +33,7 @@ ir::GraphPtr fold_constants(const ir::Graph& graph);
 /// Finds GELU, softmax and norms where an exporter wrote them out in pieces.
 ir::GraphPtr recover_functions(const ir::Graph& graph);
 /// Finds attention among matrix products and softmax.
-ir::GraphPtr recover_attention(const ir::Graph& graph);
+ir::GraphPtr recover_attention(const ir::Graph& graph, const Care& care);
 
 /// Gives the matrix products of quantized models to the fp32 kernels, in parts so short that every sum is
 /// exact. It needs fp32 results to be stored as such.
@@ -33,7 +45,7 @@ ir::GraphPtr sink_transposes(const ir::Graph& graph);
 
 /// Folds constant scales and shifts, such as batch norms, into the weights and bias of the contraction
 /// before.
-ir::GraphPtr fold_scales(const ir::Graph& graph);
+ir::GraphPtr fold_scales(const ir::Graph& graph, const Care& care);
 
 /// A graph that computes at their bounds what depends on sizes that come from data. Its last outputs are the
 /// counters.
@@ -46,6 +58,6 @@ struct Counted {
 std::optional<Counted> keep_counts_on_device(const ir::Graph& graph);
 
 /// Joins linear layers that read the same input, such as those for queries, keys and values.
-ir::GraphPtr merge_projections(const ir::Graph& graph);
+ir::GraphPtr merge_projections(const ir::Graph& graph, const Care& care);
 
 }  // namespace stoker::passes

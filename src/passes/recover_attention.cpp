@@ -5,15 +5,13 @@
 #include "ir/rewrite.h"
 #include "passes/match.h"
 #include "passes/passes.h"
+#include "scalar/masking.h"
 
 namespace stoker::passes {
 namespace {
 
 using namespace ir;
 
-// Adding a score to anything below this leaves it as it is, so adding the value is the same as filling with
-// it.
-constexpr double absorbing_fill = -1e12;
 constexpr int max_depth = 8;
 
 /// scale * q k' + bias, with the keys still transposed.
@@ -62,7 +60,8 @@ std::optional<Scores> match_scores(Edge x, int depth) {
       if (auto scores = with_bias(match_operand(x->operands[side]), x->operands[1 - side], x->shape))
         return scores;
     }
-    if (x->is_map(Opcode::select) && uniform_value(x->operands[2 - side]).value_or(0) <= absorbing_fill) {
+    if (x->is_map(Opcode::select) &&
+        uniform_value(x->operands[2 - side]).value_or(0) <= scalar::hiding_bias) {
       const std::optional<Scores> scores = match_operand(x->operands[1 + side]);
       if (!scores || scores->bias) return std::nullopt;
       Edges mask{x->operands[0], number_like(x, 0), number_like(x, 0)};
@@ -95,7 +94,7 @@ Edge skip_head_repetition(Edge x) {
   return fits ? reshape(source, {x->shape[0], groups, x->shape[2], x->shape[3]}) : x;
 }
 
-Edge recover(Edge node) {
+Edge recover(Edge node, const Care& care) {
   const Edge weights = skip_relabelling(skip_nan_guard(skip_relabelling(node->operands[0])));
   const auto* op = weights->as<Softmax>();
   if (!op || op->axis != weights->rank() - 1) return {};
@@ -118,17 +117,21 @@ Edge recover(Edge node) {
   const Edge grouped_keys = skip_head_repetition(parts[1]);
   const Edge grouped_values = skip_head_repetition(parts[2]);
   if (grouped_keys->shape[1] == grouped_values->shape[1]) parts = {parts[0], grouped_keys, grouped_values};
+  // The whole is kept in fp32 if any part is.
+  for (const Edge part : {weights, scores->product}) {
+    if (care.keeps(*part)) node->graph->origin = part->origin;
+  }
   const Attention options{scores->scale * query_scale * key_scale};
   return reshape(attention(parts[0], parts[1], parts[2], scores->bias, options), node->shape);
 }
 
 }  // namespace
 
-GraphPtr recover_attention(const Graph& graph) {
-  return rewrite(graph, [](Graph& copy, Edge old, const Edges& operands) {
+GraphPtr recover_attention(const Graph& graph, const Care& care) {
+  return rewrite(graph, [&](Graph& copy, Edge old, const Edges& operands) {
     const Edge node = copy_node(copy, old, operands);
     const bool is_candidate = node->is<MatMul>() && is_float(node->type) && node->type != DataType::fp64;
-    const Edge found = is_candidate ? recover(node) : Edge();
+    const Edge found = is_candidate ? recover(node, care) : Edge();
     return found ? found : node;
   });
 }

@@ -36,7 +36,7 @@ class IoBinding::State {
 
   void bind(const Binding& binding, Tensor tensor) {
     if (tensor.type() != binding.type) {
-      fail(ErrorCode::invalid_argument, "{} has the type {}, not {}", binding_text(binding),
+      fail(ErrorCode::invalid_argument, "{} must be {}, not {}", binding_text(binding),
            to_string(binding.type), to_string(tensor.type()));
     }
     if (!tensor.is_contiguous() && (tensor.device().is_cuda() || binding.is_sized_by_data)) {

@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <numbers>
 
 #include "codegen/cpu/target.h"
@@ -21,6 +22,10 @@ namespace {
 
 using namespace ir;
 using enum DataType;
+
+Pass with_care(GraphPtr (*pass)(const Graph&, const Care&), const Care& care = {}) {
+  return [=](const Graph& graph) { return pass(graph, care); };
+}
 
 class Passes : public testing::Test, public test::Sketch {
  protected:
@@ -98,7 +103,7 @@ TEST_F(Passes, RecoverAttentionWithScalesMasksAndGroups) {
   apply({matmul(softmax(scores + input({1, 4, length, length}), -1), v),
          matmul(softmax(select(is_seen, scores / 3, number_like(q, -1e30)), -1), v),
          matmul(softmax(select(is_seen, scores, number_like(q, -5)), -1), v), matmul(softmax(scores, -2), v)},
-        {recover_attention});
+        {with_care(recover_attention)});
   EXPECT_EQ(count("attention"), 2);
   EXPECT_EQ(result->outputs()[0].edge->operands[1]->shape[1], 2) << "the keys are not repeated";
 }
@@ -121,10 +126,29 @@ TEST_F(Passes, FoldBatchNormsIntoLayersThatNothingElseReads) {
   const Edge folded =
       (conv(x, 4, {{}, {}}) - weights({4})) / (weights({4}) + 3) * weights({4}) + weights({4});
   const Edge shared = linear(x, 4);
-  apply({folded, shared * weights({4}), shared, linear(x, 4) * weights({5, 1})}, {fold_scales});
+  apply({folded, shared * weights({4}), shared, linear(x, 4) * weights({5, 1})}, {with_care(fold_scales)});
   EXPECT_EQ(count("mul"), 2);
   EXPECT_EQ(count("div") + count("sub"), 0);
   EXPECT_EQ(count("matmul"), 2);
+}
+
+TEST_F(Passes, LeaveScalesThatWeightsCannotHoldOrThatAreKept) {
+  const Edge x = input({3, 8});
+  Edges outputs{linear(x, 4) * 1e5, linear(x, 4) * 1e-7, linear(x, 4) * 100 * 100,
+                map(Opcode::tanh, {linear(x, 4) / 0}), linear(x, 4)};
+  graph.origin = "kept";
+  outputs.back() = outputs.back() * 2;
+  apply(outputs, {with_care(fold_scales, {true, {"kept"}})});
+  EXPECT_EQ(count("mul"), 4);
+  EXPECT_EQ(count("div"), 1);
+}
+
+TEST_F(Passes, HideWhateverAMaskedKeyHolds) {
+  const Edge is_seen = map(Opcode::less, {iota(graph, 6), dim_value(graph, 4)});
+  const Edge keys = select(is_seen, input({2, 8, 6}), number(graph, fp32, NAN));
+  const Edge scores = select(is_seen, matmul(input({2, 5, 8}), keys), number(graph, fp32, -INFINITY));
+  apply({matmul(softmax(scores, -1), input({2, 6, 8}))}, {with_care(recover_attention)});
+  EXPECT_EQ(count("attention"), 1);
 }
 
 TEST_F(Passes, MergeProjectionsThatHaveNoEpilogue) {
@@ -132,7 +156,7 @@ TEST_F(Passes, MergeProjectionsThatHaveNoEpilogue) {
   const auto heads = [&](Edge y) { return reshape(y, {x->shape[0], 2, y->shape[1] / 2}); };
   apply({heads(linear(x, 8)), heads(matmul(x, weights({16, 24}))), heads(linear(x, 8)),
          map(Opcode::gelu, {linear(x, 8)})},
-        {merge_projections});
+        {with_care(merge_projections)});
   EXPECT_EQ(count("matmul"), 2);
 }
 

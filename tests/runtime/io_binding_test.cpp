@@ -137,7 +137,7 @@ TEST_P(IoBindings, NameWhatIsWrongAndStayUsable) {
   EXPECT_ERROR(io.bind_input("y", x), invalid_argument, "there is no input \"y\": the inputs are \"x\"");
   EXPECT_ERROR(io.bind_output("z", cpu()), invalid_argument, "there is no output \"z\"");
   EXPECT_ERROR(io.bind_output("y", cuda(99)), device, "cuda:99");
-  EXPECT_ERROR(io.bind_input("x", Tensor(fp16, {2, 16})), invalid_argument, "has the type fp32, not fp16");
+  EXPECT_ERROR(io.bind_input("x", Tensor(fp16, {2, 16})), invalid_argument, "must be fp32, not fp16");
   EXPECT_ERROR(io.bind_input("x", Tensor::borrow(x.data(), fp32, {2, 16}, cuda(), {1, 2})), invalid_argument,
                "must be contiguous");
   EXPECT_ERROR(io.bind_input("x", layers_input(5, 1)); io.run(), invalid_argument, "batch 5 is outside");

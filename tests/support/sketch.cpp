@@ -5,25 +5,30 @@
 #include "support/tensors.h"
 
 namespace stoker::test {
-namespace {
 
 using namespace ir;
 
-Shape typical(const Dims& dims) {
+Dim Sketch::varying(std::int64_t size, std::int64_t most, std::optional<std::int64_t> optimum) {
+  Dim dim = graph.add_symbol("n", {1, most}, optimum.value_or(size));
+  sizes_[dim.symbol()->id] = size;
+  return dim;
+}
+
+Shape Sketch::sizes_of(const Dims& dims) const {
   Shape shape;
-  for (const Dim& dim : dims) shape.push_back(dim.hint());
+  for (const Dim& dim : dims)
+    shape.push_back(
+        substitute(dim, [&](const shape::Symbol& symbol) { return Dim(sizes_.at(symbol.id)); }).value());
   return shape;
 }
 
-}  // namespace
-
 Edge Sketch::input(const Dims& shape, DataType type, double low, double high) {
-  inputs.push_back(random_tensor(type, typical(shape), ++seed_, low, high));
+  inputs.push_back(random_tensor(type, sizes_of(shape), ++seed_, low, high));
   return graph.add_input("input" + std::to_string(inputs.size()), {type, shape});
 }
 
 Edge Sketch::weights(const Dims& shape, double bound, DataType type) {
-  const Tensor values = random_tensor(type, typical(shape), ++seed_, -bound, bound);
+  const Tensor values = random_tensor(type, sizes_of(shape), ++seed_, -bound, bound);
   return constant(graph, {type, shape},
                   Bytes::copy_of({static_cast<const std::byte*>(values.data()), values.bytes()}));
 }

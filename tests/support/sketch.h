@@ -2,6 +2,8 @@
 
 #include <stoker/tensor.h>
 
+#include <map>
+#include <optional>
 #include <vector>
 
 #include "ir/builder.h"
@@ -11,10 +13,10 @@ namespace stoker::test {
 /// A graph under construction, with seeded values for its inputs.
 class Sketch {
  public:
-  /// A dimension that is `size` in this run, and may be from 1 to `most`.
-  Dim varying(std::int64_t size, std::int64_t most = shape::infinity) {
-    return graph.add_symbol("n", {1, most}, size);
-  }
+  /// A dimension that is `size` in this run, and may be from 1 to `most`. By default that size is its
+  /// optimum.
+  Dim varying(std::int64_t size, std::int64_t most = shape::infinity,
+              std::optional<std::int64_t> optimum = {});
   ir::Edge input(const Dims& shape, DataType type = DataType::fp32, double low = -1, double high = 1);
   ir::Edge weights(const Dims& shape, double bound = 1, DataType type = DataType::fp32);
 
@@ -29,7 +31,11 @@ class Sketch {
   std::vector<Tensor> inputs;
 
  private:
+  Shape sizes_of(const Dims& dims) const;
+
   std::uint32_t seed_ = 0;
+  /// By the id of a symbol.
+  std::map<int, std::int64_t> sizes_;
 };
 
 }  // namespace stoker::test

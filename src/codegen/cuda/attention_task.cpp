@@ -8,6 +8,7 @@
 #include "codegen/cuda/legalize.h"
 #include "codegen/cuda/tasks.h"
 #include "codegen/cuda/tensor_map.h"
+#include "scalar/masking.h"
 
 namespace stoker::codegen::cuda {
 namespace {
@@ -84,6 +85,7 @@ void describe(const Site& site, KernelSource& source, const Heads& heads, int bi
   source.constant("scale", fmt::format("float({})", std::min(op.scale, 1e38)));
   source.constant("is_causal", op.causal);
   source.constant("has_bias", has_bias);
+  source.constant("hiding_bias", fmt::format("float({})", scalar::hiding_bias));
   source.size("queries", heads.queries);
   source.size("keys", heads.keys);
 

@@ -1,6 +1,7 @@
 #include "codegen/cuda/device_function.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "codegen/cuda/legalize.h"
 
@@ -17,7 +18,7 @@ bool has_index(const Dim& dim) {
 
 DeviceFunction::DeviceFunction(KernelSource& source, int lanes)
     : source_(source), lanes_(lanes), lane_(index_symbol(0, "l", lanes)) {
-  if (lanes > 1) symbol_values_[lane_.symbol()->id] = {"l", true};
+  if (lanes > 1) symbol_values_[lane_.symbol()->id] = {"Index(l)", true};
 }
 
 // ---- Indices
@@ -137,7 +138,9 @@ void DeviceFunction::add_effect(const Value& statement) {
 Dim DeviceFunction::first_lane(const Dim& dim) const { return dim - lane_; }
 
 bool DeviceFunction::is_one_access(DataType type, const Dim& offset, const Guard& guard) const {
-  return lanes_ > 1 && !varies(first_lane(offset)) &&
+  const std::size_t bytes = lanes_ * size_of(type);
+  return lanes_ > 1 && (std::has_single_bit(bytes) || bytes % chunk_bytes == 0) &&
+         !varies(first_lane(offset)) &&
          shape::is_multiple(first_lane(offset), std::min<std::int64_t>(lanes_, chunk_elements(type))) &&
          std::ranges::none_of(guard, [&](const Dim& condition) { return varies(condition); });
 }

@@ -106,9 +106,7 @@ Fusion::Fusion(const Graph& graph, const Arithmetic& arithmetic)
   for (auto& [id, group] : by_result) groups_.push_back(std::move(group));
 }
 
-DataType Fusion::stored_type(Edge node) const {
-  return is_halved_[node->id] && !uses_.is_output(node) ? *half_type_ : node->type;
-}
+DataType Fusion::stored_type(Edge node) const { return is_halved_[node->id] ? *half_type_ : node->type; }
 
 bool Fusion::is_approximate(Edge node) const { return is_halved_[node->id] || is_half(node->type); }
 

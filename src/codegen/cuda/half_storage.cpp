@@ -20,25 +20,33 @@ constexpr std::int64_t least_halved_constant = std::int64_t{1} << 16;
 
 enum class Range : std::uint8_t { unknown, moderate_constant, activation };
 
-bool is_moderate(const Bytes& floats) {
+bool are_within(const Bytes& floats, float least, float most) {
   bool is_within = true;
 #pragma omp simd reduction(& : is_within)
   for (std::size_t offset = 0; offset < floats.size(); offset += sizeof(float)) {
     float value = 0;
     std::memcpy(&value, floats.data() + offset, sizeof value);
-    is_within &= std::fabs(value) <= moderate_magnitude;
+    is_within &= std::fabs(value) >= least && std::fabs(value) <= most;
   }
   return is_within;
 }
 
-bool keeps_range(const Node& node) {
-  if (const auto* window = node.as<Window>()) return window->reduction != Reduction::product;
+// Its elements are some of its operands', and a model may test whether they are equal.
+bool selects(const Node& node) {
+  if (const auto* window = node.as<Window>()) return window->reduction >= Reduction::min;
   if (const auto* reduce = node.as<Reduce>()) return reduce->reduction >= Reduction::min;
+  return node.is<Reshape, Transpose, Broadcast, Slice, Pad, Concat, Gather>();
+}
+
+bool keeps_range(const Node& node) {
   const auto* map = node.as<Map>();
-  if (!map) return node.is<Reshape, Transpose, Broadcast, Slice, Pad, Concat, Gather>();
+  if (!map) return selects(node) || (node.is<Window>() && node.as<Window>()->reduction == Reduction::sum);
   switch (map->opcode) {
     case Opcode::mul: return node.operands[0] != node.operands[1];
-    case Opcode::div: return node.operands[1]->is<Constant>();
+    case Opcode::div: {
+      const auto* divisor = node.operands[1]->as<Constant>();
+      return divisor && are_within(divisor->bytes, 1 / moderate_magnitude, moderate_magnitude);
+    }
     case Opcode::neg:
     case Opcode::abs:
     case Opcode::tanh:
@@ -57,7 +65,7 @@ bool keeps_range(const Node& node) {
 
 Range range_of(const Node& node, const std::vector<Range>& ranges, DataType half) {
   if (const auto* constant = node.as<Constant>()) {
-    if (!is_moderate(constant->bytes)) return Range::unknown;
+    if (!are_within(constant->bytes, 0, moderate_magnitude)) return Range::unknown;
     return node.elements().value() < least_halved_constant ? Range::moderate_constant : Range::activation;
   }
   if (node.is<MatMul, Conv, Attention, Normalize, Softmax>()) return Range::activation;
@@ -95,7 +103,10 @@ std::vector<bool> find_half_storage(const Graph& graph, const Arithmetic& arithm
   for (const Node& node : graph.nodes()) {
     if (node.type != DataType::fp32 || !uses.is_live(&node)) continue;
     ranges[node.id] = range_of(node, ranges, *half);
-    is_halved[node.id] = ranges[node.id] == Range::activation && !is_exact[node.id];
+    const auto stays_whole = [&](Edge x) { return ranges[x->id] == Range::activation && !is_halved[x->id]; };
+    is_halved[node.id] = ranges[node.id] == Range::activation && !is_exact[node.id] &&
+                         !uses.is_output(&node) &&
+                         !(selects(node) && std::ranges::any_of(node.operands, stays_whole));
   }
   return is_halved;
 }

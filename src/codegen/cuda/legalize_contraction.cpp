@@ -192,7 +192,7 @@ Edge legalize_contraction(const Node& node, Edge a, Edge b, DataType type) {
   const Edge columns = move_axis(b, -1, -2);
   const Dim depth = a->shape.back();
   const Dim width = node.shape.back();
-  if (b->elements() == depth * width) {
+  if (std::all_of(b->shape.begin(), b->shape.end() - 2, [](const Dim& size) { return size == 1; })) {
     const Dim height = shape::product(leading(node.shape));
     return legalize_convolution(
         node, {reshape(a, {height, depth}), reshape(columns, {width, depth}), {}, {height, width}}, type);

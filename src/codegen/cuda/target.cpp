@@ -104,7 +104,7 @@ class StretchLowering {
       defaults.push_back(tasks.emplace_back(task_at(job, optimum_)).candidates.at(0).write());
     std::vector<Place> inputs;
     for (const Port& input : graph_->inputs()) inputs.push_back(memory_.place(input.edge));
-    const std::vector<std::size_t> choices = context
+    const std::vector<std::size_t> choices = context && can_run_at_optimum()
                                                  ? tune(tasks, defaults, inputs, hardware_, plan_, context)
                                                  : std::vector<std::size_t>(tasks.size());
 
@@ -125,6 +125,16 @@ class StretchLowering {
   }
 
  private:
+  // Sizes that no run could have would send the kernels outside their buffers.
+  bool can_run_at_optimum() const {
+    const auto are_known = [&](const Dims& dims) {
+      return std::ranges::all_of(dims, [&](const Dim& dim) { return plan_.is_known_at_start(dim); });
+    };
+    return plan_.is_optimum_possible() && std::ranges::all_of(graph_->nodes(), [&](const Node& node) {
+             return are_known(node.shape) && (!node.is<Slice>() || are_known(node.as<Slice>()->starts));
+           });
+  }
+
   Task task_at(const Job& job, const Workload& workload) {
     Task task = job.make_task({job.group, fusion_, hardware_, arithmetic_, memory_, plan_, workload});
     std::ranges::sort(task.candidates, {}, [](const Candidate& c) { return std::tie(c.estimate, c.label); });

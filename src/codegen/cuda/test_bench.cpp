@@ -69,6 +69,7 @@ std::byte* TestBench::allocate(std::int64_t bytes) {
 
 // The driver has taken a copy of pageable memory by the time that the call returns.
 void TestBench::upload(std::byte* to, std::span<const std::byte> bytes) {
+  if (bytes.empty()) return;
   check(driver().cuMemcpyAsync(device_pointer(to), device_pointer(bytes.data()), bytes.size(), stream_.get()),
         "copying to the GPU");
 }
@@ -77,23 +78,27 @@ std::int64_t TestBench::bytes_of(BufferId buffer) const {
   return values_[plan_.buffers()->Get(buffer)->bytes()];
 }
 
-const plan::Launch& TestBench::launch_of(Pick pick) const {
+std::vector<const plan::Launch*> TestBench::launches_of(std::span<const Pick> picks) const {
   const plan::Stretch& stretch = *plan_.stretches()->Get(plan_.stretches()->size() - 1);
-  return *stretch.steps()->Get(pick.step)->work_as_CudaStep()->launches()->Get(pick.launch);
+  std::vector<const plan::Launch*> launches;
+  for (const Pick pick : picks) {
+    const plan::Launch* launch =
+        stretch.steps()->Get(pick.step)->work_as_CudaStep()->launches()->Get(pick.launch);
+    if (!runtime::is_empty(*launch, frame_)) launches.push_back(launch);
+  }
+  return launches;
 }
 
 void TestBench::run(std::span<const Pick> picks) {
   runtime::BoundLaunch bound;
-  for (const Pick pick : picks) {
-    bound.bind(launch_of(pick), sources());
+  for (const plan::Launch* launch : launches_of(picks)) {
+    bound.bind(*launch, sources());
     bound.enqueue(stream_.get(), false);
   }
 }
 
 double TestBench::time(std::span<const Pick> picks, int runs) {
-  std::vector<const plan::Launch*> launches;
-  for (const Pick pick : picks) launches.push_back(&launch_of(pick));
-  return runtime::LaunchGraph(launches, {}, sources()).time(stream_.get(), runs);
+  return runtime::LaunchGraph(launches_of(picks), {}, sources()).time(stream_.get(), runs);
 }
 
 std::vector<double> TestBench::sample(Pick pick, Place place) {

@@ -31,7 +31,8 @@ class TestBench {
   std::byte* allocate(std::int64_t bytes);
   void upload(std::byte* to, std::span<const std::byte> bytes);
   std::int64_t bytes_of(BufferId buffer) const;
-  const plan::Launch& launch_of(Pick pick) const;
+  /// Leaves out those with nothing to do.
+  std::vector<const plan::Launch*> launches_of(std::span<const Pick> picks) const;
   runtime::LaunchSources sources() const { return {kernels_, frame_, status_}; }
 
   std::shared_ptr<const gpu::Context> context_;

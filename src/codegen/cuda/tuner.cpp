@@ -54,7 +54,7 @@ std::vector<Twins> find_twins(std::span<const Task> tasks, std::span<const Kerne
   std::vector<Twins> all;
   std::map<std::string, std::size_t> indices;
   for (std::size_t step = 0; step < tasks.size(); ++step) {
-    if (tasks[step].candidates.size() < 2) continue;
+    if (tasks[step].candidates.size() < 2 || tasks[step].operations == 0) continue;
     std::string key = fmt::format("{}{} operations, {} candidates\n{}", prefix, tasks[step].operations,
                                   tasks[step].candidates.size(), defaults[step].source);
     const auto [entry, is_new] = indices.try_emplace(key, all.size());

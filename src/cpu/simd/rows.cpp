@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "cpu/simd/targets.h"
+#include "scalar/masking.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/simd/rows.cpp"
@@ -89,8 +90,9 @@ HWY_INLINE Vector complete_scores(const SoftmaxStep& step, Index column) {
     float* at = step.scores + key * step.width + column;
     Vector score = load(at) * splat(step.scale);
     if (step.bias.data != nullptr) {
-      const float* bias = step.bias.row<float>(key);
-      score += step.is_bias_uniform ? splat(*bias) : load(bias + column);
+      const float* biases = step.bias.row<float>(key);
+      const Vector bias = step.is_bias_uniform ? splat(*biases) : load(biases + column);
+      score = hn::IfThenElse(bias <= splat(scalar::hiding_bias), bias, score + bias);
     }
     if (const Index hidden = key - step.horizon - column; hidden > 0) {
       score = hn::IfThenElse(hn::FirstN(floats, std::min(hidden, lanes)), splat(-infinity), score);

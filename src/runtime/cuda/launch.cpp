@@ -158,11 +158,14 @@ void BoundLaunch::enqueue(Stream stream, bool may_start_early) const {
   check(driver().cuLaunchKernelEx(&config, p.func, p.kernelParams, nullptr), "launching a kernel");
 }
 
+bool is_empty(const plan::Launch& launch, const Frame& frame) {
+  return std::any_of(launch.grid()->begin(), launch.grid()->end(),
+                     [&](std::uint32_t size) { return frame.values[size] <= 0; });
+}
+
 const plan::Launch* choose_launch(const plan::Step& step, const Frame& frame) {
   for (const plan::Launch* launch : *step.work_as_CudaStep()->launches()) {
-    if (frame.values[launch->condition()] == 0) continue;
-    const auto is_empty = [&](std::uint32_t size) { return frame.values[size] <= 0; };
-    return std::any_of(launch->grid()->begin(), launch->grid()->end(), is_empty) ? nullptr : launch;
+    if (frame.values[launch->condition()] != 0) return is_empty(*launch, frame) ? nullptr : launch;
   }
   return nullptr;
 }

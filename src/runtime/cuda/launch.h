@@ -58,6 +58,8 @@ class BoundLaunch {
   std::vector<void*> arguments_;
 };
 
+bool is_empty(const plan::Launch& launch, const Frame& frame);
+
 /// The launch that a step takes in this frame, or null if it has nothing to do.
 const plan::Launch* choose_launch(const plan::Step& step, const Frame& frame);
 

@@ -56,8 +56,6 @@ class CudaKernels : public testing::TestWithParam<Sample> {
   void TearDown() override { set_log_callback({}); }
 };
 
-class CudaLibrary : public CudaKernels {};
-
 using enum Precision;
 
 TEST_P(CudaKernels, Compile) {
@@ -76,8 +74,24 @@ TEST_P(CudaKernels, TunedFormsAgreeWithTheCpu) {
   expect_cpus_results(GetParam(), {.tune = true}, {GetParam().has_contraction ? fp16 : fp32});
 }
 
+class CudaTuner : public CudaKernels {};
+
+TEST_F(CudaTuner, CopesWithAnOptimumThatIsEmptyOrImpossible) {
+  const Sample empty{"", [](Sketch& s) -> ir::Edges {
+                       const Dim rows = s.varying(5, 1000, 1);
+                       const ir::Edge x = s.linear(s.input({rows, 16}), 32);
+                       return {x, s.linear(slice_axis(x, 0, 1, rows - 1), 8)};
+                     }};
+  const Sample impossible{
+      "", [](Sketch& s) -> ir::Edges {
+        return {matmul(s.input({4, s.varying(9, 9000, 8192)}), s.input({s.varying(9, 9000, 1), 4096}))};
+      }};
+  expect_cpus_results(empty, {.tune = true}, {fp32});
+  expect_cpus_results(impossible, {.tune = true}, {fp32});
+}
+
 // The tuner checks cuBLASLt's result on the way, whether or not it then takes it.
-TEST_F(CudaLibrary, LargeFp32LayersAgreeWithOrWithoutTheLibrary) {
+TEST_F(CudaTuner, LargeFp32LayersAgreeWithOrWithoutTheLibrary) {
   const Sample sample{"", [](Sketch& s) -> ir::Edges {
                         const ir::Edge x = s.linear(s.input({4096, 16}), 768);
                         return {s.linear(ir::map(ir::Opcode::gelu, {s.linear(x, 3072)}), 8)};

@@ -138,6 +138,19 @@ std::vector<Sample> contractions() {
          return {matmul(s.input({2, s.varying(9), depth}), s.input({2, depth, s.varying(35)}))};
        },
        true},
+      {"label_beside_logits",
+       [](Sketch& s) -> Edges {
+         const Edge logits = s.linear(s.input({4, 64}), 16);
+         return {logits, arg_reduce(Reduction::max, logits, 1)};
+       },
+       true},
+      {"low_temperature",
+       [](Sketch& s) -> Edges {
+         return {reduce(
+             Reduction::sum,
+             softmax(matmul(s.input({4, 64}, fp32, 0, 9), s.input({64, 16}, fp32, 0, 9)) / 1e-3, 1), {1})};
+       },
+       true},
       {"branches",
        [](Sketch& s) -> Edges {
          const Edge x = silu(s.conv(s.input({2, 12, 12, 16}), 64, {{}, {}}));
@@ -155,6 +168,8 @@ std::vector<Sample> contractions() {
       {"transformer", [](Sketch& s) { return transformer_layer(s, 2, 40); }, true},
       {"transformer_in_range",
        [](Sketch& s) { return transformer_layer(s, s.varying(3, 8), s.varying(21, 128)); }, true},
+      {"transformer_far_above_its_optimum",
+       [](Sketch& s) { return transformer_layer(s, s.varying(30, 32, 1), s.varying(200, 256, 16)); }, true},
       {"transformer_unbounded", [](Sketch& s) { return transformer_layer(s, s.varying(2), s.varying(70)); },
        true},
       {"inverted_residual", [](Sketch& s) { return inverted_residual(s, 2, 38); }, true},
@@ -188,6 +203,14 @@ std::vector<Sample> others() {
                  broadcast(s.input({1, 5}), {4, 5}),
                  concat({x, x * 2, slice_axis(x, 2, 3, 5)}, 2),
                  cast(dim_values(s.graph, {int64, {3}}, x->shape), fp32)};
+       }},
+      {"short_rows",
+       [](Sketch& s) -> Edges {
+         const auto masked = [&](std::int64_t width, const Dims& mask) {
+           return select(s.input(mask, boolean), transpose(s.input({width, 40000}), {1, 0}),
+                         number(s.graph, fp32, 0));
+         };
+         return {masked(24, {24}), masked(12, {40000, 12})};
        }},
       {"gathers",
        [](Sketch& s) -> Edges {
@@ -256,7 +279,7 @@ std::vector<Sample> others() {
        [](Sketch& s) -> Edges {
          const Edge none = s.input({16, 0});
          return {matmul(none, s.input({0, 16})) + 1, reduce(sum, none, {1}) + 1, none * 2,
-                 concat({none, s.input({16, 2})}, 1)};
+                 matmul(s.input({1, 2, 3}), s.input({4, 3, 0})), concat({none, s.input({16, 2})}, 1)};
        }},
   };
 }

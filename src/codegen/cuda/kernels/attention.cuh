@@ -157,7 +157,7 @@ DEVICE void run(const P& p) {
         [&](int key, int chunk) { return shared.k[stage].bytes[own_key + key][chunk]; });
     if constexpr (P::has_bias) {
       UNROLLED(row, Scores::rows) UNROLLED(i, P::warp_keys / 4) {
-        scores.at(row, i) = fmaf(scores.at(row, i), P::scale, bias[row][i / 8][i % 8]);
+        scores.at(row, i) = biased<P>(scores.at(row, i), bias[row][i / 8][i % 8]);
       }
     }
     block.mask(scores, first + keys, query_of, [&](int i) { return 8 * vector_of(i / 8) + i % 8; });

@@ -123,7 +123,7 @@ DEVICE void run(const P& p) {
     if constexpr (P::has_bias) {
       UNROLLED(row, 2)
       UNROLLED(i, P::block_keys / 4)
-      scores.at(row, i) = fmaf(scores.at(row, i), P::scale, bias[row][i / 2][i % 2]);
+      scores.at(row, i) = biased<P>(scores.at(row, i), bias[row][i / 2][i % 2]);
     }
     block.mask(scores, (step + 1) * P::block_keys, query_of,
                [&](int i) { return 2 * pair_of(i / 2) + i % 2; });

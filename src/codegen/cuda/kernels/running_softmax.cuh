@@ -30,6 +30,11 @@ struct QueryBlock {
   }
 };
 
+template <class P>
+DEVICE float biased(float product, float bias) {
+  return bias <= P::hiding_bias ? bias : fmaf(product, P::scale, bias);
+}
+
 /// The softmax of a lane's rows over the keys so far.
 template <int rows, bool is_prescaled>
 struct RunningSoftmax {
