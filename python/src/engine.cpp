@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/variant.h>
 #include <stoker/build.h>
@@ -5,6 +6,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <ranges>
 
 #include "call.h"
 #include "options.h"
@@ -102,6 +104,12 @@ std::optional<Binding> find_binding(const CallableEngine& self,
   return std::visit([&](const auto& name_or_index) { return self.engine().binding(name_or_index); }, key);
 }
 
+std::string describe(const CallableEngine& self) {
+  const auto names = std::views::transform(&Binding::name);
+  return fmt::format("Engine({}, {}: {} -> {})", self.target, to_string(self.precision),
+                     fmt::join(self.inputs() | names, ", "), fmt::join(self.outputs() | names, ", "));
+}
+
 }  // namespace
 
 void define_engine(nb::module_& module) {
@@ -109,6 +117,7 @@ void define_engine(nb::module_& module) {
                                        "One compiled plan with its weights. Threads may share it.")
       .def_prop_ro("device", [](const CallableEngine& self) { return to_string(self.engine().device()); })
       .def_prop_ro("can_run", [](const CallableEngine& self) { return self.engine().can_run(); })
+      .def("__repr__", describe)
       .def("binding", find_binding, "key"_a, "By name or index, or None where there is none.")
       .def(
           "save",

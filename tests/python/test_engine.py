@@ -37,6 +37,7 @@ def test_describes_itself(engine, device):
     assert [engine.binding(key) for key in ("z", 4, -1)] == [None] * 3
     assert (engine.batch, engine.precision, engine.is_async) == ((1, 2, 8), "fp32", True)
     assert engine.metadata["purpose"] == "tests"
+    assert repr(engine) == f"Engine({engine.target}, fp32: x, offset -> y, best)"
     assert any("/layer/MatMul" in step.nodes for step in engine.steps)
 
 
