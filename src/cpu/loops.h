@@ -34,6 +34,7 @@ Loop find_loop(scalar::Opcode opcode, DataType operand, DataType result);
 
 /// The same in vector instructions, or null where there is none.
 Loop find_vector_loop(scalar::Opcode opcode, DataType operand, DataType result);
+Loop find_vector_cast(DataType from, DataType to);
 
 /// x * sigmoid(x) in fp32.
 Loop silu_loop();

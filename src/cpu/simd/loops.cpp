@@ -134,85 +134,25 @@ HWY_FLATTEN void select(Tile result, const Tile* operands, Index rows, Index col
   }
 }
 
-// Highway's own conversions to the half types do not round to nearest on every instruction set.
-
-using Words = hn::Vec<decltype(words)>;
-using Ints = hn::Vec<decltype(ints)>;
-
-HWY_INLINE Words word(std::uint32_t value) { return hn::Set(words, value); }
-
-HWY_INLINE Vector from_integer(Words bits) { return hn::ConvertTo(floats, hn::BitCast(ints, bits)); }
-HWY_INLINE Vector from_bf16(Words bits) { return hn::BitCast(floats, hn::ShiftLeft<16>(bits)); }
-
-HWY_INLINE Vector from_fp16(Words bits) {
-  const Words shifted = hn::ShiftLeft<13>(bits & word(0x7FFF));
-  const Words exponent = bits & word(0x7C00);
-  const Words rebias = hn::IfThenElse(exponent == word(0x7C00), word(224U << 23), word(112U << 23));
-  const Vector subnormal = from_integer(bits & word(0x3FF)) * splat(0x1p-24F);
-  const Words size = hn::IfThenElse(exponent == word(0), hn::BitCast(words, subnormal), shifted + rebias);
-  return hn::BitCast(floats, size | hn::ShiftLeft<16>(bits & word(0x8000)));
-}
-
-template <int dropped>
-HWY_INLINE Words round_to_even(Words bits) {
-  return hn::ShiftRight<dropped>(bits + word((1U << (dropped - 1)) - 1) +
-                                 (hn::ShiftRight<dropped>(bits) & word(1)));
-}
-
-HWY_INLINE Words to_bf16(Vector x) {
-  const Words bits = hn::BitCast(words, x);
-  return hn::IfThenElse(hn::RebindMask(words, hn::IsNaN(x)), hn::ShiftRight<16>(bits) | word(0x40),
-                        round_to_even<16>(bits));
-}
-
-HWY_INLINE Words to_fp16(Vector x) {
-  const Vector size = at_most(hn::Abs(x), splat(65536));
-  const Words subnormal = hn::BitCast(words, size + splat(0.5F)) & word(0x7FF);
-  const Words normal = round_to_even<13>(hn::BitCast(words, size) - word(112U << 23));
-  const Words number = hn::IfThenElse(hn::RebindMask(words, size < splat(0x1p-14F)), subnormal, normal);
-  const Words sign = hn::ShiftRight<16>(hn::BitCast(words, x)) & word(0x8000);
-  return sign | hn::IfThenElse(hn::RebindMask(words, hn::IsNaN(x)), word(0x7E00), number);
-}
-
-template <class Bits, Vector (*convert)(Words)>
-HWY_FLATTEN void widen(Tile result, const Tile* operands, Index rows, Index columns) {
-  const Tile x = operands[0];
+template <Opcode opcode>
+HWY_FLATTEN void integer_binary(Tile result, const Tile* operands, Index rows, Index columns) {
+  using T = std::int32_t;
   for (Index row = 0; row < rows; ++row) {
-    for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
-      const auto bits = load(hn::Rebind<Bits, Floats>(), x.row<Bits>(row) + i, count);
-      store(convert(hn::PromoteTo(words, bits)), result.row<float>(row) + i, count);
+    for_each_vector(columns, [a = operands[0].row<T>(row), b = operands[1].row<T>(row),
+                              to = result.row<T>(row)](Index i, Index count) HWY_ATTR {
+      const auto x = load(ints, a + i, count);
+      const auto y = load(ints, b + i, count);
+      store(ints, opcode == Opcode::add ? x + y : x - y, to + i, count);
     });
-  }
-}
-
-template <Words (*convert)(Vector)>
-HWY_FLATTEN void narrow(Tile result, const Tile* operands, Index rows, Index columns) {
-  constexpr hn::Rebind<std::uint16_t, Floats> halves;
-  const Tile x = operands[0];
-  for (Index row = 0; row < rows; ++row) {
-    for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
-      const Ints bits = hn::BitCast(ints, convert(load(x.row<float>(row) + i, count)));
-      store(halves, hn::DemoteTo(halves, bits), result.row<std::uint16_t>(row) + i, count);
-    });
-  }
-}
-
-Loop cast_loop(DataType from, DataType to) {
-  if (from == DataType::fp32 && to == DataType::fp16) return narrow<to_fp16>;
-  if (from == DataType::fp32 && to == DataType::bf16) return narrow<to_bf16>;
-  if (to != DataType::fp32) return nullptr;
-  switch (from) {
-    case DataType::fp16: return widen<std::uint16_t, from_fp16>;
-    case DataType::bf16: return widen<std::uint16_t, from_bf16>;
-    case DataType::uint8: return widen<std::uint8_t, from_integer>;
-    default: return nullptr;
   }
 }
 
 }  // namespace
 
 Loop find_vector_loop(Opcode opcode, DataType operand, DataType result) {
-  if (opcode == Opcode::cast) return cast_loop(operand, result);
+  if (opcode == Opcode::cast) return kernels::find_vector_cast(operand, result);
+  if (operand == DataType::int32 && opcode == Opcode::add) return integer_binary<Opcode::add>;
+  if (operand == DataType::int32 && opcode == Opcode::sub) return integer_binary<Opcode::sub>;
   if (operand != DataType::fp32) return nullptr;
   switch (opcode) {
     case Opcode::neg: return unary<negative>;
