@@ -18,6 +18,12 @@ const flatbuffers::Vector<T>& items(const flatbuffers::Vector<T>* vector) {
   return vector ? *vector : *reinterpret_cast<const flatbuffers::Vector<T>*>(empty.data());
 }
 
+/// For elements that need 8 bytes. FlatBuffers' verifier checks the alignment of a vector's length alone.
+template <class T>
+bool is_aligned(const flatbuffers::Vector<T>* vector) {
+  return items(vector).size() == 0 || reinterpret_cast<std::uintptr_t>(vector->Data()) % 8 == 0;
+}
+
 inline std::string_view text(const flatbuffers::String* string) {
   return string ? std::string_view(string->c_str(), string->size()) : std::string_view();
 }

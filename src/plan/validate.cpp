@@ -26,13 +26,6 @@ void require(bool holds, std::string_view what) {
   if (!holds) fail(ErrorCode::invalid_plan, "the plan is malformed: {}", what);
 }
 
-/// FlatBuffers' verifier checks the alignment of a vector's length alone.
-template <class T>
-void require_aligned(const flatbuffers::Vector<T>* vector) {
-  require(items(vector).size() == 0 || reinterpret_cast<std::uintptr_t>(vector->Data()) % 8 == 0,
-          "a vector is not aligned");
-}
-
 template <class Table>
 const Table& present(const Table* table) {
   require(table != nullptr, "a table is missing");
@@ -98,7 +91,7 @@ class Validator {
     for (const Symbol* symbol : items(plan_.symbols())) {
       require(symbol->min() <= symbol->max(), "a symbol's range is empty");
     }
-    require_aligned(plan_.expressions());
+    require(is_aligned(plan_.expressions()), "the shape program is not aligned");
     std::uint32_t index = 0;
     for (const Expression* expression : items(plan_.expressions())) {
       const auto operation = static_cast<Operation>(expression->operation());
@@ -164,8 +157,7 @@ class Validator {
     require(
         items(binding.min_dims()).size() == dims.size() && items(binding.max_dims()).size() == dims.size(),
         "a binding's range has another rank");
-    require_aligned(binding.min_dims());
-    require_aligned(binding.max_dims());
+    require(is_aligned(binding.min_dims()) && is_aligned(binding.max_dims()), "a range is not aligned");
     for (std::uint32_t axis = 0; axis < dims.size(); ++axis) {
       check_known(dims[axis], latest);
       require(std::max<std::int64_t>(binding.min_dims()->Get(axis), 0) <= binding.max_dims()->Get(axis),

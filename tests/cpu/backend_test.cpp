@@ -8,6 +8,7 @@
 #include "codegen/lower.h"
 #include "cpu/trial.h"
 #include "runtime/from_image.h"
+#include "support/errors.h"
 
 namespace stoker::cpu_test {
 namespace {
@@ -100,6 +101,27 @@ TEST(CpuBackend, MalformedStepsAreRefused) {
     EXPECT_THAT([&] { infer(network.load(), 3); },
                 testing::Throws<Error>(testing::Property(&Error::code, ErrorCode::invalid_plan)))
         << i;
+  }
+}
+
+/// Makes a table's vector one element that starts four bytes late, which FlatBuffers' verifier accepts.
+void misalign(const void* table, flatbuffers::voffset_t field) {
+  std::uint8_t* link = static_cast<flatbuffers::Table*>(const_cast<void*>(table))->GetAddressOf(field);
+  const std::uint32_t offset = flatbuffers::ReadScalar<std::uint32_t>(link) + 4;
+  flatbuffers::WriteScalar(link, offset);
+  flatbuffers::WriteScalar(link + offset, std::uint32_t{1});
+}
+
+TEST(CpuBackend, MisalignedVectorsAreRefused) {
+  for (const bool is_window : {false, true}) {
+    plan::Image image = SmallNetwork().plan.finish();
+    const auto& steps = *plan::GetPlan(image.description.view().data())->stretches()->Get(0)->steps();
+    if (is_window) {
+      misalign(steps[0]->work(), plan::CpuStep::VT_SLIDING);
+    } else {
+      misalign(steps[1]->work_as_CpuStep()->program(), plan::CpuProgram::VT_LITERALS);
+    }
+    EXPECT_ERROR(runtime::engine_from_image(std::move(image), cpu()), invalid_plan, "not aligned");
   }
 }
 

@@ -85,9 +85,13 @@ void validate(const plan::Plan& plan, const plan::CpuStep& step) {
       operation == CpuOperation::scatter) {
     expect(step.message() < items(plan.messages()).size(), "refers to a missing message");
   }
-  expect(step.program() == nullptr || program_of(step).is_valid(), "has a malformed program");
+  if (const plan::CpuProgram* program = step.program()) {
+    expect(plan::is_aligned(program->literals()), "has literals that are not aligned");
+    expect(program_of(step).is_valid(), "has a malformed program");
+  }
   if (const auto combine = step.combine())
     expect(is_associative(static_cast<Opcode>(*combine)), "has an unknown reduction");
+  expect(plan::is_aligned(step.sliding()), "has a window that is not aligned");
   for (const plan::CpuSliding* axis : items(step.sliding())) {
     const auto [least, most] = std::minmax({axis->size(), axis->stride(), axis->dilation()});
     expect(least > 0 && axis->before() >= 0 && std::max(most, axis->before()) <= Index{1} << 30,
