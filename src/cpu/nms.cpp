@@ -1,15 +1,13 @@
 #include <algorithm>
-#include <array>
 #include <limits>
 
 #include "cpu/element.h"
 #include "cpu/kernels.h"
 #include "cpu/memory.h"
+#include "cpu/overlap.h"
 
 namespace stoker::kernels {
 namespace {
-
-using Box = std::array<float, 4>;
 
 struct Candidate {
   float score;
@@ -21,15 +19,6 @@ struct Candidate {
   }
 };
 
-bool covers(const Box& a, const Box& b, float threshold) {
-  const auto area = [](const Box& box) { return (box[2] - box[0]) * (box[3] - box[1]); };
-  const auto shared = [&](int axis) {
-    return std::max(std::min(a[axis + 2], b[axis + 2]) - std::max(a[axis], b[axis]), 0.0F);
-  };
-  const float intersection = shared(0) * shared(1);
-  return intersection > 0 && intersection / (area(a) + area(b) - intersection) > threshold;
-}
-
 }  // namespace
 
 // A heap gives the candidates in order without sorting the many that are never reached.
@@ -39,7 +28,7 @@ Kernel make_nms(const Layout& result, const Layout& boxes, const Layout& scores)
   const Index most = result.dims[2];
   const auto suppress = [=](const Call& call, Index image, Index kind, std::byte* memory) {
     auto* const heap = as<Candidate>(memory);
-    auto* const kept = as<Box>(memory + count * sizeof(Candidate));
+    const Tile kept{memory + count * sizeof(Candidate), most * Index{sizeof(float)}};
     const std::byte* line = call.operands[1] + image * scores.strides[0] + kind * scores.strides[1];
     Candidate* end = heap;
     for (Index i = 0; i < count; ++i) {
@@ -54,10 +43,11 @@ Kernel make_nms(const Layout& result, const Layout& boxes, const Layout& scores)
     for (; end != heap && found < most; std::pop_heap(heap, end--)) {
       const std::byte* corners =
           call.operands[0] + image * boxes.strides[0] + heap->position * boxes.strides[1];
-      Box& box = kept[found];
+      Box box{};
       for (int i = 0; i < 4; ++i) box[i] = *as<float>(corners + i * boxes.strides[2]);
-      if (std::any_of(kept, kept + found, [&](const Box& better) { return covers(better, box, threshold); }))
-        continue;
+      box[4] = (box[2] - box[0]) * (box[3] - box[1]);
+      if (is_covered(box, kept, found, threshold)) continue;
+      for (int i = 0; i < std::ssize(box); ++i) kept.row<float>(i)[found] = box[i];
       *as<Index>(picks + found++ * result.strides[2]) = heap->position;
     }
     for (; found < most; ++found) *as<Index>(picks + found * result.strides[2]) = -1;
