@@ -241,7 +241,9 @@ Loop bool_loop(Opcode opcode) {
 }  // namespace
 
 Loop find_loop(Opcode opcode, DataType operand, DataType result) {
-  if (const Loop loop = find_vector_loop(opcode, operand, result)) return loop;
+  const Loop vector_loop =
+      opcode == Opcode::cast ? find_vector_cast(operand, result) : find_vector_loop(opcode, operand);
+  if (vector_loop != nullptr) return vector_loop;
   if (opcode == Opcode::select || opcode == Opcode::bitcast) return loop_by_size(opcode, operand);
   return with_element(operand, [&]<class T>(T) -> Loop {
     if (opcode == Opcode::cast) return cast_loop<T>(result);

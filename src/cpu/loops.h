@@ -33,7 +33,7 @@ using Loop = void (*)(Tile result, const Tile* operands, Index rows, Index colum
 Loop find_loop(scalar::Opcode opcode, DataType operand, DataType result);
 
 /// The same in vector instructions, or null where there is none.
-Loop find_vector_loop(scalar::Opcode opcode, DataType operand, DataType result);
+Loop find_vector_loop(scalar::Opcode opcode, DataType operand);
 Loop find_vector_cast(DataType from, DataType to);
 
 /// x * sigmoid(x) in fp32.

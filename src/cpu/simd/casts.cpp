@@ -16,7 +16,6 @@ namespace {
 // Highway's own conversions to the half types do not round to nearest on every instruction set.
 
 using Words = hn::Vec<decltype(words)>;
-using Ints = hn::Vec<decltype(ints)>;
 
 HWY_INLINE Words word(std::uint32_t value) { return hn::Set(words, value); }
 

@@ -28,6 +28,8 @@ HWY_INLINE Vector rounded_up(Vector x) { return hn::Ceil(x); }
 HWY_INLINE Vector rounded(Vector x) { return hn::Round(x); }
 HWY_INLINE Vector sum(Vector a, Vector b) { return a + b; }
 HWY_INLINE Vector difference(Vector a, Vector b) { return a - b; }
+HWY_INLINE Ints integer_sum(Ints a, Ints b) { return a + b; }
+HWY_INLINE Ints integer_difference(Ints a, Ints b) { return a - b; }
 HWY_INLINE Vector product(Vector a, Vector b) { return a * b; }
 HWY_INLINE Vector quotient(Vector a, Vector b) { return a / b; }
 HWY_INLINE Vector keep_nan(Vector x, Vector otherwise) { return hn::IfThenElse(hn::IsNaN(x), x, otherwise); }
@@ -91,14 +93,15 @@ HWY_FLATTEN void unary(Tile result, const Tile* operands, Index rows, Index colu
   }
 }
 
-template <Vector (*function)(Vector, Vector)>
+template <auto function, class T = float>
 HWY_FLATTEN void binary(Tile result, const Tile* operands, Index rows, Index columns) {
+  using Tag = hn::Rebind<T, Floats>;
   const Tile a = operands[0];
   const Tile b = operands[1];
   for (Index row = 0; row < rows; ++row) {
     for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
-      store(function(load(a.row<float>(row) + i, count), load(b.row<float>(row) + i, count)),
-            result.row<float>(row) + i, count);
+      store(Tag(), function(load(Tag(), a.row<T>(row) + i, count), load(Tag(), b.row<T>(row) + i, count)),
+            result.row<T>(row) + i, count);
     });
   }
 }
@@ -134,25 +137,11 @@ HWY_FLATTEN void select(Tile result, const Tile* operands, Index rows, Index col
   }
 }
 
-template <Opcode opcode>
-HWY_FLATTEN void integer_binary(Tile result, const Tile* operands, Index rows, Index columns) {
-  using T = std::int32_t;
-  for (Index row = 0; row < rows; ++row) {
-    for_each_vector(columns, [a = operands[0].row<T>(row), b = operands[1].row<T>(row),
-                              to = result.row<T>(row)](Index i, Index count) HWY_ATTR {
-      const auto x = load(ints, a + i, count);
-      const auto y = load(ints, b + i, count);
-      store(ints, opcode == Opcode::add ? x + y : x - y, to + i, count);
-    });
-  }
-}
-
 }  // namespace
 
-Loop find_vector_loop(Opcode opcode, DataType operand, DataType result) {
-  if (opcode == Opcode::cast) return kernels::find_vector_cast(operand, result);
-  if (operand == DataType::int32 && opcode == Opcode::add) return integer_binary<Opcode::add>;
-  if (operand == DataType::int32 && opcode == Opcode::sub) return integer_binary<Opcode::sub>;
+Loop find_vector_loop(Opcode opcode, DataType operand) {
+  if (operand == DataType::int32 && opcode == Opcode::add) return binary<integer_sum, std::int32_t>;
+  if (operand == DataType::int32 && opcode == Opcode::sub) return binary<integer_difference, std::int32_t>;
   if (operand != DataType::fp32) return nullptr;
   switch (opcode) {
     case Opcode::neg: return unary<negative>;
@@ -193,8 +182,8 @@ namespace stoker::kernels {
 HWY_EXPORT(find_vector_loop);
 HWY_EXPORT(silu_loop);
 
-Loop find_vector_loop(scalar::Opcode opcode, DataType operand, DataType result) {
-  return HWY_DYNAMIC_DISPATCH(find_vector_loop)(opcode, operand, result);
+Loop find_vector_loop(scalar::Opcode opcode, DataType operand) {
+  return HWY_DYNAMIC_DISPATCH(find_vector_loop)(opcode, operand);
 }
 
 Loop silu_loop() { return HWY_DYNAMIC_DISPATCH(silu_loop)(); }

@@ -27,6 +27,7 @@ using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 inline constexpr Floats floats;
 inline constexpr hn::RebindToSigned<Floats> ints;
+using Ints = hn::Vec<decltype(ints)>;
 inline constexpr hn::RebindToUnsigned<Floats> words;
 inline constexpr Index lanes = hn::MaxLanes(floats);
 inline constexpr float infinity = std::numeric_limits<float>::infinity();
