@@ -1,0 +1,93 @@
+#pragma once
+
+// What PyTorch code computes on while it is imported. Values belong to one `Tracer`, and must not outlive it.
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "import/torch/tensor.h"
+
+namespace stoker::torch {
+
+struct Value;
+using Values = std::vector<Value>;
+
+struct None {};
+
+/// A Python bool, int or float that only the run knows: a bool, int64 or fp64 of rank 0. It may be of an
+/// outer graph, so read it with `Tracer::edge_of`. An int that follows from sizes is a `Dim` instead.
+struct Scalar {
+  Edge edge;
+};
+
+/// Every device that a model names stands for the one that it is built for.
+struct AnyDevice {};
+
+struct Tuple {
+  Values items;
+  /// Empty, or those of a named tuple.
+  std::vector<std::string> names;
+};
+
+/// Copies of a list or a dict share their items, as in Python.
+struct List {
+  explicit List(Values values = {});
+  std::shared_ptr<Values> items;
+};
+
+struct Dict {
+  using Items = std::vector<std::pair<Value, Value>>;
+  explicit Dict(Items pairs = {});
+  /// In the order of insertion.
+  std::shared_ptr<Items> items;
+};
+
+/// Whatever else an evaluator needs: modules, instances, functions. Operators never look inside.
+class Object {
+ public:
+  virtual ~Object() = default;
+  /// For messages.
+  virtual std::string type_name() const = 0;
+};
+
+using ObjectPtr = std::shared_ptr<Object>;
+
+/// A dtype, layout or memory format is an int, as it is in TorchScript. types.h has the dtypes' numbers.
+struct Value {
+  using Variant = std::variant<None, bool, Dim, double, Scalar, std::string, AnyDevice, Tensor, Tuple, List,
+                               Dict, ObjectPtr>;
+  Variant variant;
+
+  Value() = default;
+  Value(int number) : variant(Dim(number)) {}
+  Value(std::int64_t number) : variant(Dim(number)) {}
+  /// A tensor with a storage of its own.
+  Value(Edge edge) : variant(Tensor(edge)) {}
+  template <class Kind>
+    requires(!std::is_same_v<Kind, Value> && std::is_constructible_v<Variant, Kind>)
+  Value(Kind value) : variant(std::move(value)) {}
+
+  template <class... Kinds>
+  bool is() const {
+    return (std::holds_alternative<Kinds>(variant) || ...);
+  }
+  /// Null for a value of another kind.
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&variant);
+  }
+  bool is_number() const { return is<bool, Dim, double, Scalar>(); }
+  /// Those of a tuple or a list, else null.
+  const Values* items() const;
+  /// As TorchScript has it: "Tensor", "int", "List" and so on.
+  std::string type_name() const;
+};
+
+/// The type that holds a number: bool, int64 or fp64.
+DataType type_of_number(const Value& number);
+
+}  // namespace stoker::torch
