@@ -35,13 +35,15 @@ struct Tuple {
 
 /// Copies of a list or a dict share their items, as in Python.
 struct List {
-  explicit List(Values values = {});
+  List();
+  explicit List(Values values);
   std::shared_ptr<Values> items;
 };
 
 struct Dict {
   using Items = std::vector<std::pair<Value, Value>>;
-  explicit Dict(Items pairs = {});
+  Dict();
+  explicit Dict(Items pairs);
   /// In the order of insertion.
   std::shared_ptr<Items> items;
 };
