@@ -33,6 +33,8 @@ class Tracer {
   Tracer(const Tracer&) = delete;
   Tracer& operator=(const Tracer&) = delete;
 
+  /// The outermost graph, where constants that outlast a region belong.
+  Graph& root() const { return root_; }
   /// That of the innermost region.
   Graph& graph() const { return frames_.empty() ? root_ : frames_.back().region->graph(); }
   /// What stands in `graph()` for an edge of it, or of a graph around it.
@@ -92,6 +94,9 @@ class Tracer {
   };
 
   Edge read(const Tensor::Layout& layout);
+  /// How many regions are around the graph of `edge`.
+  std::size_t depth_of(Edge edge) const;
+  std::vector<std::string> inputs_behind(Edge edge) const;
 
   Graph& root_;
   std::vector<Frame> frames_;
