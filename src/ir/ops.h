@@ -187,6 +187,9 @@ struct MatMul {
 struct Conv {
   std::vector<Sliding> axes;
   std::int64_t groups = 1;
+  /// A weight of 0 cancels even an infinity or a NaN. This is a form of the CUDA target's own, for weights
+  /// that it has padded.
+  bool skips_zeros = false;
   bool operator==(const Conv&) const = default;
 };
 

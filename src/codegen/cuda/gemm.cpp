@@ -8,6 +8,31 @@
 #include "codegen/cuda/legalize.h"
 
 namespace stoker::codegen::cuda {
+namespace {
+
+// The position of a chunk among the taps and channels of one filter.
+Position position_in_depth(DeviceFunction& function, const Gemm& gemm) {
+  Dims shape;
+  for (const ir::Sliding& window : gemm.windows) shape.emplace_back(window.size);
+  const std::int64_t unit = chunk_elements(gemm.type);
+  shape.push_back(gemm.channels / unit);
+  Position position = unflatten(function.parameter(gemm.depth / unit), shape);
+  position.back() = position.back() * unit;
+  return position;
+}
+
+void define_chunk(DeviceFunction& function, const Gemm& gemm, int operand, const Position& position,
+                  const Guard& guard, Reading reading) {
+  const Strided& view = gemm.site.fusion.view(&gemm.node, operand);
+  const std::string pointer =
+      function.source().read(gemm.site.memory.place(view.base), reading == Reading::sparse);
+  const std::string address =
+      fmt::format("{} + {}", pointer, function.value_of(view.offset_of(position)).text);
+  function.define("Origin", operand == 0 ? "a_chunk" : "b_chunk",
+                  fmt::format("{{{}, bool({})}}", address, function.all_of(guard).text));
+}
+
+}  // namespace
 
 Gemm::Gemm(const Site& site) : site(site), node(site.anchor()), type(node.operands[0]->type) {
   const auto* conv = node.as<ir::Conv>();
@@ -20,6 +45,7 @@ Gemm::Gemm(const Site& site) : site(site), node(site.anchor()), type(node.operan
   group_columns = columns / (conv ? conv->groups : 1);
   depth = channels = node.operands[1]->shape.back();
   if (conv) windows = conv->axes;
+  skips_zeros = conv && conv->skips_zeros && is_float(type);
   for (const ir::Sliding& window : windows) depth = depth * window.size;
   const ir::Edge result = site.group.result;
   is_ragged = result->rank() > 0 && result->shape.back() == columns && !shape::is_multiple(columns, 8);
@@ -49,6 +75,7 @@ void Gemm::describe(KernelSource& source, int tile_rows, int tile_columns, int s
   source.constant("has_whole_rows", shape::is_multiple(rows, tile_rows));
   source.constant("has_whole_columns", shape::is_multiple(columns, tile_columns));
   source.constant("goes_across", goes_across());
+  source.constant("skips_zeros", skips_zeros);
   source.size("batches", batches);
   source.size("rows", rows);
   source.size("columns", columns);
@@ -71,6 +98,33 @@ void Gemm::describe(KernelSource& source, int tile_rows, int tile_columns, int s
     epilogue.store(place, offset, finished.value, guard);
   }
   epilogue.define_epilogue(register_type(node.type), vectors_per_thread <= 4);
+}
+
+// A dimension of 1 has a stride of 0, so a batch repeats by itself.
+void Gemm::define_chunks(KernelSource& source, Reading weights) const {
+  source.size("chunks", depth / chunk_elements(type));
+  DeviceFunction a(source, 1);
+  Position position = unflatten(a.parameter(batches), batch_shape);
+  for (const Dim& coordinate : unflatten(a.parameter(rows), row_shape)) position.push_back(coordinate);
+  const Dim group = a.parameter(columns) / group_columns;
+  Position inner = position_in_depth(a, *this);
+  Guard inside;
+  for (std::size_t i = 0; i < windows.size(); ++i) {
+    const ir::Sliding& window = windows[i];
+    Dim& coordinate = position[1 + i] =
+        position[1 + i] * window.stride + inner[i] * window.dilation - window.before;
+    if (window.before > 0 || window.after > 0)
+      coordinate = a.confine(coordinate, node.operands[0]->shape[1 + i], inside);
+  }
+  position.push_back(group * channels + inner.back());
+  define_chunk(a, *this, 0, position, inside, Reading::plain);
+
+  DeviceFunction b(source, 1);
+  position = unflatten(b.parameter(batches), batch_shape);
+  position.push_back(b.parameter(columns));
+  inner = position_in_depth(b, *this);
+  position.insert(position.end(), inner.begin(), inner.end());
+  define_chunk(b, *this, 1, position, {}, weights);
 }
 
 int Gemm::epilogue_bytes(int tile_rows, int tile_columns, int split, int warps) const {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "codegen/cuda/device_function.h"
 #include "codegen/cuda/tasks.h"
 
 namespace stoker::codegen::cuda {
@@ -18,6 +19,8 @@ struct Gemm {
   /// Writes what gemm_tile.cuh needs: the sizes, the tile, and the epilogue.
   void describe(KernelSource& source, int tile_rows, int tile_columns, int split, int vectors_per_thread,
                 int spare_registers) const;
+  /// Writes the functions that say where each chunk of either operand is.
+  void define_chunks(KernelSource& source, Reading weights) const;
   Dim tiles(int tile_rows, int tile_columns) const;
   /// The shared memory that gemm_tile.cuh needs, with this many warps that finish tiles.
   int epilogue_bytes(int tile_rows, int tile_columns, int split, int warps) const;
@@ -31,7 +34,7 @@ struct Gemm {
   Dim batches, rows, columns, depth;
   /// The channels that each tap reads, and the columns of each group.
   Dim channels, group_columns;
-  bool uses_tensor_cores;
+  bool uses_tensor_cores, skips_zeros;
   /// Whether rows of the result may start off a vector's boundary.
   bool is_ragged;
 };

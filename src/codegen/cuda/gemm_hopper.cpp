@@ -131,6 +131,7 @@ Kernel write_gemm(const Gemm& gemm, const Tiling& tiling) {
     if (!gemm.windows.empty()) source.size(axis == 0 ? "height" : "width", gemm.row_shape[1 + axis]);
   }
   define_maps(source, gemm, tiling);
+  if (gemm.skips_zeros) gemm.define_chunks(source, Reading::sparse);
 
   const Dim tiles = gemm.tiles(tiling.rows, tiling.columns);
   const Dim blocks =

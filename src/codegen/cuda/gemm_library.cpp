@@ -56,8 +56,9 @@ std::optional<Candidate> library_gemm(const Gemm& gemm) {
   const Site& site = gemm.site;
   const Dim operations = 2 * gemm.node.elements() * gemm.depth;
   const bool is_plain =
-      gemm.node.is<ir::Conv>() && gemm.windows.empty() && gemm.group_columns == gemm.columns &&
-      gemm.node.operands[1]->is<ir::Constant>() && shape::is_multiple(gemm.columns, 8) &&
+      gemm.node.is<ir::Conv>() && gemm.windows.empty() && !gemm.skips_zeros &&
+      gemm.group_columns == gemm.columns && gemm.node.operands[1]->is<ir::Constant>() &&
+      shape::is_multiple(gemm.columns, 8) &&
       (gemm.type == DataType::fp32 || (is_half(gemm.type) && site.fusion.is_approximate(&gemm.node)));
   if (!site.hardware.allows_library || !is_plain || !operations.is_constant() ||
       operations.value() < least_operations)

@@ -4,7 +4,7 @@
 
 #include "base/data_type.h"
 #include "base/integer.h"
-#include "codegen/cuda/device_function.h"
+
 #include "codegen/cuda/gemm.h"
 #include "codegen/cuda/legalize.h"
 
@@ -42,54 +42,6 @@ constexpr auto tilings = std::to_array<Tiling>({
     {128, 128, 64, 64},
 });
 
-// The position of a chunk among the taps and channels of one filter.
-Position position_in_depth(DeviceFunction& function, const Gemm& gemm) {
-  Dims shape;
-  for (const ir::Sliding& window : gemm.windows) shape.emplace_back(window.size);
-  const std::int64_t unit = chunk_elements(gemm.type);
-  shape.push_back(gemm.channels / unit);
-  Position position = unflatten(function.parameter(gemm.depth / unit), shape);
-  position.back() = position.back() * unit;
-  return position;
-}
-
-void define_chunk(DeviceFunction& function, const Gemm& gemm, int operand, const Position& position,
-                  const Guard& guard) {
-  const Strided& view = gemm.site.fusion.view(&gemm.node, operand);
-  const std::string pointer = function.source().read(gemm.site.memory.place(view.base));
-  const std::string address =
-      fmt::format("{} + {}", pointer, function.value_of(view.offset_of(position)).text);
-  function.define("Origin", operand == 0 ? "a_chunk" : "b_chunk",
-                  fmt::format("{{{}, bool({})}}", address, function.all_of(guard).text));
-}
-
-// A dimension of 1 has a stride of 0, so a batch repeats by itself.
-void define_operands(KernelSource& source, const Gemm& gemm) {
-  DeviceFunction a(source, 1);
-  Position position = unflatten(a.parameter(gemm.batches), gemm.batch_shape);
-  for (const Dim& coordinate : unflatten(a.parameter(gemm.rows), gemm.row_shape))
-    position.push_back(coordinate);
-  const Dim group = a.parameter(gemm.columns) / gemm.group_columns;
-  Position inner = position_in_depth(a, gemm);
-  Guard inside;
-  for (std::size_t i = 0; i < gemm.windows.size(); ++i) {
-    const ir::Sliding& window = gemm.windows[i];
-    Dim& coordinate = position[1 + i] =
-        position[1 + i] * window.stride + inner[i] * window.dilation - window.before;
-    if (window.before > 0 || window.after > 0)
-      coordinate = a.confine(coordinate, gemm.node.operands[0]->shape[1 + i], inside);
-  }
-  position.push_back(group * gemm.channels + inner.back());
-  define_chunk(a, gemm, 0, position, inside);
-
-  DeviceFunction b(source, 1);
-  position = unflatten(b.parameter(gemm.batches), gemm.batch_shape);
-  position.push_back(b.parameter(gemm.columns));
-  inner = position_in_depth(b, gemm);
-  position.insert(position.end(), inner.begin(), inner.end());
-  define_chunk(b, gemm, 1, position, {});
-}
-
 Kernel write_gemm(const Gemm& gemm, const Tiling& tiling) {
   KernelSource source(gemm.site.plan, "gemm.cuh");
   gemm.describe(source, tiling.rows, tiling.columns, tiling.split,
@@ -99,8 +51,7 @@ Kernel write_gemm(const Gemm& gemm, const Tiling& tiling) {
   source.constant("warp_columns", tiling.warp_columns);
   source.constant("stages", tiling.stages);
   source.constant("has_weights", gemm.site.fusion.view(&gemm.node, 1).base->is<ir::Constant>());
-  source.size("chunks", gemm.depth / chunk_elements(gemm.type));
-  define_operands(source, gemm);
+  gemm.define_chunks(source, Reading::plain);
   return source.finish({gemm.tiles(tiling.rows, tiling.columns) * tiling.split, 32 * tiling.warps(),
                         tiling.shared_bytes(gemm), tiling.split});
 }

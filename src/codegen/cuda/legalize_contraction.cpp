@@ -92,6 +92,7 @@ struct Convolution {
     x = fold(x, sliding.before, shape[axis] + (taps - 1));
     weights = fold(weights, 0, taps);
     op.axes[spatial_axis] = {.size = taps};
+    op.skips_zeros |= sliding.size % sliding.stride != 0;
   }
 
   // An image with few channels would fill only a sliver of each step of the depth.
@@ -130,6 +131,7 @@ struct Convolution {
     const Edge is_own =
         map(Opcode::equal, {reshape(members, {factor, 1, 1, 1}), reshape(members, {factor, 1})});
     op.groups /= factor;
+    op.skips_zeros = true;
     const Edge spread = select(is_own, reshape(weights, {op.groups, factor, outputs * taps, 1, inputs}),
                                number_like(weights, 0));
     weights = reshape(spread, appended(leading(weights->shape), inputs * factor));

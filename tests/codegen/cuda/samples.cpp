@@ -31,6 +31,20 @@ Sample convolution(const std::string& name, const Dims& shape, std::int64_t outp
           [=](Sketch& s) -> Edges { return {silu(s.conv(s.input(shape), outputs, axes, groups))}; }, true};
 }
 
+// A few inputs are infinite, and the result shows which outputs they have reached.
+Sample with_infinities(const std::string& name, const Dims& shape, std::int64_t outputs,
+                       const std::vector<Sliding>& axes, std::int64_t groups = 1) {
+  return {"conv_infinite_" + name,
+          [=](Sketch& s) -> Edges {
+            const Edge x = s.input(shape);
+            const Edge infinity = number_like(x, std::numeric_limits<double>::infinity());
+            const Edge is_rare = map(Opcode::less, {x, number_like(x, -0.998)});
+            const Edge y = s.conv(select(is_rare, infinity, x), outputs, axes, groups);
+            return {select(map(Opcode::less, {map(Opcode::abs, {y}), infinity}), y, number_like(y, 3))};
+          },
+          true};
+}
+
 struct Heads {
   std::int64_t heads, groups, queries, keys, depth, value_depth = depth;
   bool causal = false;
@@ -117,6 +131,9 @@ std::vector<Sample> contractions() {
       convolution("line", {2, 100, 80}, 48, {same(3, 2)}),
       convolution("volume", {1, 5, 6, 7, 16}, 32, {same(3), same(3, 2), same(3)}),
       convolution("groups", {2, 8, 8, 128}, 128, {same(3), same(3)}, 32),
+      with_infinities("groups", {2, 9, 8, 128}, 128, {same(3), same(3)}, 32),
+      with_infinities("odd_groups", {1, 20, 21, 15}, 21, {same(1), same(1)}, 3),
+      with_infinities("stem", {2, 33, 30, 3}, 64, {same(7, 2), same(7, 2)}),
       convolution("multiplier", {1, 8, 8, 6}, 12, {same(3), same(3)}, 6),
       convolution("depthwise", {2, 15, 14, 96}, 96, {same(3, 2), same(3, 2)}, 96),
       convolution("depthwise_wide", {5, 28, 28, 40}, 40, {same(7), same(7)}, 40),

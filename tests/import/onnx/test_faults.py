@@ -65,6 +65,14 @@ def test_zero_padding_before_a_max_pool_counts(device):
     ]
 
 
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_an_infinity_stays_in_its_group(precision, device):
+    x = normal(1, 16, 5, 5)
+    x[0, 6, 2, 2] = np.inf
+    case = one_node("Conv", x, normal(16, 4, 3, 3), group=4)
+    assert_close(run(*case, device, precision=precision), run_reference(*case), 2e-3)
+
+
 FUSED_NORM = "normalized = LayerNormalization(x, scale)"
 SPELLED_NORM = """
     mean = ReduceMean(x, axes)

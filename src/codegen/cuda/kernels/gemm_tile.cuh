@@ -60,6 +60,7 @@ DEVICE void store_ragged(T* base, Index offset, Index room, const Vec<InRegister
 template <class P, class Layout>
 class TileWriter {
   using Sums = typename Layout::Sums;
+  using Vector = Vec<InRegister<typename P::Element>, 8>;
   static constexpr int units_per_warp = Sums::rows * Sums::vectors;
   static constexpr int units = units_per_warp * Layout::warps;
   // A split tile's units are dealt out to the blocks of the cluster, and by each block to its warps.
@@ -81,18 +82,24 @@ class TileWriter {
 
   DEVICE void finish(Sums& sums, Mailbox& mailbox) {
     if constexpr (P::split > 1) exchange(sums, mailbox);
+    bool is_finite = true;
     UNROLLED(i, own_units) {
       const typename P::Operands operands = operands_[i % fetched];
       if (i + fetched < own_units) operands_[i % fetched] = fetch(i + fetched);
       const Place place = place_of(i);
+      if (P::split > 1 && !place.exists) continue;
+      Vector vector;
       if constexpr (P::split > 1) {
-        if (!place.exists) continue;
-        p_.finish(tile_.batch, place.row, place.vector, operands, received(mailbox, slot_of(i)),
-                  place.is_inside);
+        vector = received(mailbox, slot_of(i));
       } else {
-        p_.finish(tile_.batch, place.row, place.vector, operands, sums.vector(i % Sums::rows, i / Sums::rows),
-                  place.is_inside);
+        vector = sums.vector(i % Sums::rows, i / Sums::rows);
       }
+      // An input that is not finite shows in all the columns of its row, so one of them tells.
+      if constexpr (P::skips_zeros) is_finite &= isfinite(vector[0]);
+      p_.finish(tile_.batch, place.row, place.vector, operands, vector, place.is_inside);
+    }
+    if constexpr (P::skips_zeros) {
+      if (__any_sync(~0u, !is_finite)) finish_again_without_zeros();
     }
   }
 
@@ -127,6 +134,38 @@ class TileWriter {
   DEVICE typename P::Operands fetch(int own_unit) const {
     const Place place = place_of(own_unit);
     return p_.fetch(tile_.batch, place.row, place.vector);
+  }
+
+  /// The zeros that pad the weights have made NaNs of an infinity. That is rare, so plain loops will do.
+  DEVICE void finish_again_without_zeros() const {
+#pragma unroll 1
+    for (int i = 0; i < own_units; ++i) {
+      const Place place = place_of(i);
+      if (!place.exists) continue;
+      Vector sums{};
+#pragma unroll 1
+      for (int lane = 0; lane < 8; ++lane) {
+        // Shifting it in keeps the vector in registers.
+        UNROLLED(earlier, 7) sums[earlier] = sums[earlier + 1];
+        sums[7] = sum_without_zeros(place.row, min(8 * place.vector + lane, p_.columns() - 1));
+      }
+      p_.finish(tile_.batch, place.row, place.vector, fetch(i), sums, place.is_inside);
+    }
+  }
+
+  DEVICE auto sum_without_zeros(Index row, Index column) const {
+    using Element = typename P::Element;
+    constexpr int elements = 16 / sizeof(Element);
+    InRegister<Element> sum = 0;
+#pragma unroll 1
+    for (Index i = 0; i < p_.chunks() * elements; ++i) {
+      const auto element_of = [&](Origin chunk) {
+        return load_if<1>(chunk.exists, static_cast<const Element*>(chunk.address) + i % elements)[0];
+      };
+      const auto weight = element_of(p_.b_chunk(tile_.batch, column, i / elements));
+      if (weight != 0) sum += weight * element_of(p_.a_chunk(tile_.batch, row, column, i / elements));
+    }
+    return sum;
   }
 
   DEVICE void exchange(Sums& sums, Mailbox& mailbox) const {
