@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnxruntime
 import torch
 
 import stoker
@@ -71,11 +72,13 @@ def compiled(module: torch.nn.Module) -> Callable[..., Any]:
     return torch.compile(module, mode="max-autotune-no-cudagraphs")
 
 
-def onnxruntime_run(path: Path, inputs: Inputs, threads: int) -> Run:
-    import onnxruntime  # Only the CPU needs it.
-
+def open_onnxruntime(path: Path, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def onnxruntime_run(path: Path, inputs: Inputs, threads: int) -> Run:
+    session = open_onnxruntime(path, threads)
     feed = {name: tensor.numpy() for name, tensor in inputs.items()}
     return lambda: session.run(None, feed)
