@@ -1,6 +1,6 @@
 #pragma once
 
-// All of Stoker's C++ interface. `build`, `Network` and `Module` are in libstoker. The rest is in
+// All of Stoker's C++ interface. `build`, `Network`, `Module` and `Value` are in libstoker. The rest is in
 // libstoker_runtime too.
 
 #include <stoker/build.h>
@@ -17,3 +17,4 @@
 #include <stoker/reader.h>
 #include <stoker/tensor.h>
 #include <stoker/types.h>
+#include <stoker/value.h>

@@ -28,6 +28,11 @@ std::unique_ptr<Model> open_model(Bytes bytes, const std::filesystem::path& file
        advice);
 }
 
+void expect_forward(const Call& call) {
+  if (call.method != "forward" || !call.class_name.empty())
+    fail(ErrorCode::invalid_argument, "the model has no method \"{}\", only \"forward\"", call.method);
+}
+
 Bytes bytes_of(const Tensor& tensor) {
   const auto copy = std::make_shared<Tensor>(tensor.to(cpu()));
   return {copy, {static_cast<const std::byte*>(copy->data()), copy->bytes()}};

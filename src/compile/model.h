@@ -11,18 +11,24 @@
 
 #include "base/bytes.h"
 #include "base/file.h"
+#include "compile/call.h"
+#include "compile/recipe.h"
 #include "ir/graph.h"
 
 namespace stoker::compile {
 
-/// One tensor of a call to a `Module`.
-struct Argument {
-  std::string name;
-  Tensor tensor;
-  /// The axes that the graph should leave symbolic.
-  std::vector<int> varying_axes;
-  /// The tensor will be cast to the model's own type.
-  bool is_converted = false;
+/// What a model does for one kind of call.
+struct Program {
+  /// Its inputs are leaves of the call, by name. A leaf that is not among them has decided its structure, and
+  /// it holds only for that value. With no outputs, nothing is run.
+  std::shared_ptr<ir::Graph> graph;
+  Recipe result;
+  /// New values for `Call::state`. They are made from the last `state_outputs` outputs.
+  std::vector<std::pair<std::string, Recipe>> changes;
+  std::size_t state_outputs = 0;
+  /// The rest of the call depends on `result` in a way that no graph can express. The call is made again with
+  /// that as one more of its `answers`.
+  bool is_question = false;
 };
 
 /// A model file of any format. Thread-safe.
@@ -30,13 +36,21 @@ class Model {
  public:
   virtual ~Model() = default;
 
-  /// The inputs that a call by position gives.
+  virtual std::vector<std::string> method_names() const { return {"forward"}; }
+  /// The inputs that a call of `forward` gives by position.
   virtual std::vector<std::string> input_names() const = 0;
+  /// The graph of `forward`, for `build` and `Network::parse`.
   virtual std::shared_ptr<ir::Graph> import(const ParseOptions& options) const = 0;
-  /// The graph for one kind of call. An argument that is not among its inputs has decided its structure, and
-  /// the graph holds only for that value. The arguments' work on any stream must be finished.
-  virtual std::shared_ptr<ir::Graph> specialize(std::span<const Argument> arguments) const = 0;
+
+  /// Adds arguments that are given by position to the call's, and converts any that the method takes as
+  /// another kind. Every call comes here, so checks that can wait for `specialize` should.
+  virtual void bind(Call& call, std::span<const Value> positional) const = 0;
+  /// `leaves` are those of the bound call. Their work on any stream must be finished.
+  virtual Program specialize(const Call& call, std::span<const Leaf> leaves) const = 0;
 };
+
+/// For a model that has no other method: any call but that of `forward` is an error.
+void expect_forward(const Call& call);
 
 /// Recognises the format. `file` is where the bytes came from, or empty.
 std::unique_ptr<Model> open_model(Bytes bytes, const std::filesystem::path& file = {});

@@ -1,4 +1,3 @@
-#include <stoker/device.h>
 #include <stoker/module.h>
 
 #include <algorithm>
@@ -7,16 +6,14 @@
 
 #include "compile/build.h"
 #include "compile/model.h"
-#include "compile/specialization.h"
+#include "compile/specializations.h"
 #include "runtime/messages.h"
-#include "runtime/shapes.h"
 
 namespace stoker {
 namespace {
 
-using compile::Specialization;
-
-constexpr std::size_t max_engines = 16;
+using compile::Call;
+using Outcome = compile::Specializations::Outcome;
 
 Bytes read_rest(Reader& reader) {
   constexpr std::size_t piece = 1 << 20;
@@ -39,108 +36,65 @@ BuildOptions module_options(BuildOptions options) {
   return compile::settle(std::move(options));
 }
 
+Value result_of(const Outcome& outcome) {
+  return make_value(outcome.source->program().result, outcome.outputs);
+}
+
+NamedValues changed(NamedValues state, const Outcome& outcome) {
+  for (const auto& [path, recipe] : outcome.source->program().changes) {
+    auto found = std::ranges::find(state, path, &NamedValues::value_type::first);
+    if (found == state.end()) found = state.emplace(found, path, Value());
+    found->second = make_value(recipe, outcome.outputs);
+  }
+  return state;
+}
+
 }  // namespace
 
 class Module::State {
  public:
-  State(std::unique_ptr<compile::Model> model, const BuildOptions& options)
-      : options(module_options(options)), input_names(model->input_names()), model_(std::move(model)) {}
+  State(std::unique_ptr<compile::Model> opened, const BuildOptions& wanted)
+      : model(std::move(opened)),
+        options(module_options(wanted)),
+        input_names(model->input_names()),
+        specializations(*model, options) {}
 
-  NamedTensors run(const NamedTensors& inputs, Stream stream) {
-    const Engines tried = engines();
-    if (auto outputs = try_each(*tried, inputs, stream)) return std::move(*outputs);
-
-    // One build at a time: a thread that has waited here often finds its engine made.
-    std::unique_lock building(build_mutex_);
-    const Engines present = engines();
-    if (present != tried) {
-      building.unlock();
-      return run(inputs, stream);
+  /// Calls run side by side until one changes an attribute, and from then on take turns.
+  Outcome call_model(Call call, std::span<const Value> positional, Stream stream) {
+    bind(call, positional);
+    if (!has_state_) {
+      if (std::optional<Outcome> outcome = run(call, false, stream)) return *std::move(outcome);
+      has_state_ = true;
     }
-    const std::shared_ptr<Specialization> built =
-        runtime::reporting_memory([&] { return build(*present, inputs, stream); });
-    add(*present, built);
-    building.unlock();
-    return built->run(inputs, stream);
+    const std::lock_guard lock(state_mutex_);
+    call.state = state_;
+    Outcome outcome = run(call, true, stream).value();
+    state_ = changed(std::move(call.state), outcome);
+    return outcome;
   }
 
+  void bind(Call& call, std::span<const Value> positional) const {
+    model->bind(call, positional);
+    sort_arguments(call);
+  }
+
+  std::optional<Outcome> run(Call& call, bool may_change_state, Stream stream) {
+    for (call.answers.clear();;) {
+      std::optional<Outcome> outcome = specializations.run(call, may_change_state, stream);
+      if (!outcome || !outcome->source->program().is_question) return outcome;
+      call.answers.push_back(result_of(*outcome));
+    }
+  }
+
+  const std::unique_ptr<const compile::Model> model;
   const BuildOptions options;
   const std::vector<std::string> input_names;
-  std::atomic<int> build_count = 0;
+  compile::Specializations specializations;
 
  private:
-  /// Oldest first, and so those with fixed shapes, which run fastest, before the symbolic ones of their kind.
-  using List = std::vector<std::shared_ptr<Specialization>>;
-  using Engines = std::shared_ptr<const List>;
-
-  Engines engines() {
-    const std::lock_guard lock(list_mutex_);
-    return engines_;
-  }
-
-  std::optional<NamedTensors> try_each(const List& list, const NamedTensors& inputs, Stream stream) {
-    for (const std::shared_ptr<Specialization>& engine : list) {
-      if (!engine->is_of_kind(inputs, stream) || !engine->fits(inputs)) continue;
-      engine->last_use = ++clock_;
-      try {
-        return engine->run(inputs, stream);
-      } catch (const runtime::WrongShape&) {
-        // Its graph was made under a condition on the shapes that these do not meet.
-        continue;
-      }
-    }
-    return std::nullopt;
-  }
-
-  std::shared_ptr<Specialization> build(const List& list, const NamedTensors& inputs, Stream stream) {
-    std::vector<compile::Argument> arguments;
-    for (const auto& [name, tensor] : inputs) {
-      if (std::ranges::count(inputs, name, &NamedTensors::value_type::first) > 1) {
-        fail(ErrorCode::invalid_argument, "input \"{}\" is given twice", name);
-      }
-      synchronize(tensor.device(), stream);
-      arguments.push_back({.name = name, .tensor = tensor, .is_converted = options.io_types.contains(name)});
-    }
-    std::vector<compile::Argument> varying = arguments;
-    bool was_refused = false;
-    for (const std::shared_ptr<Specialization>& engine : list) {
-      if (!engine->is_of_kind(inputs, stream)) continue;
-      engine->mark_varying(varying);
-      was_refused |= engine->fits(inputs);
-    }
-    // Shapes that the model itself cannot take fail here, and not after a build.
-    if (was_refused) model_->specialize(arguments);
-    if (std::ranges::all_of(varying, [](const auto& argument) { return argument.varying_axes.empty(); }))
-      return build(arguments);
-    try {
-      return build(varying);
-    } catch (const Error& error) {
-      // Some operators need fixed sizes.
-      if (error.code() != ErrorCode::unsupported) throw;
-      return build(arguments);
-    }
-  }
-
-  std::shared_ptr<Specialization> build(std::span<const compile::Argument> arguments) const {
-    return std::make_shared<Specialization>(compile::build_graph(*model_->specialize(arguments), options),
-                                            arguments);
-  }
-
-  void add(List list, const std::shared_ptr<Specialization>& engine) {
-    if (list.size() == max_engines) {
-      list.erase(std::ranges::min_element(list, {}, [](const auto& each) { return each->last_use.load(); }));
-    }
-    engine->last_use = ++clock_;
-    list.push_back(engine);
-    ++build_count;
-    const std::lock_guard lock(list_mutex_);
-    engines_ = std::make_shared<List>(std::move(list));
-  }
-
-  std::unique_ptr<const compile::Model> model_;
-  std::mutex list_mutex_, build_mutex_;
-  Engines engines_ = std::make_shared<List>();
-  std::atomic<std::uint64_t> clock_ = 0;
+  std::atomic<bool> has_state_ = false;
+  std::mutex state_mutex_;
+  NamedValues state_;
 };
 
 Module Module::load(const std::filesystem::path& path, const BuildOptions& options) {
@@ -158,26 +112,46 @@ Module Module::load(Reader& reader, const BuildOptions& options) {
 Module::State& Module::state() const { return *runtime::require_state(state_, "module"); }
 
 NamedTensors Module::run(const NamedTensors& inputs, Stream stream) const {
-  return state().run(inputs, stream);
+  return run_values({inputs.begin(), inputs.end()}, stream);
+}
+
+NamedTensors Module::run_values(NamedValues inputs, Stream stream) const {
+  Outcome outcome = state().call_model({.arguments = std::move(inputs), .wants_tensors = true}, {}, stream);
+  outcome.outputs.resize(outcome.outputs.size() - outcome.source->program().state_outputs);
+  return std::move(outcome.outputs);
 }
 
 Tensor Module::forward(const std::vector<Tensor>& inputs, Stream stream) const {
-  if (inputs.size() != input_names().size()) {
-    fail(ErrorCode::invalid_argument, "the model takes {} inputs, not {}", input_names().size(),
-         inputs.size());
+  const Value result = call("forward", {inputs.begin(), inputs.end()}, {}, stream);
+  if (!result.is_tensor()) {
+    fail(ErrorCode::invalid_argument,
+         "the result's kind is {}, not tensor: get it with call(\"forward\", ...)", to_string(result.kind()));
   }
-  NamedTensors named;
-  for (const Tensor& input : inputs) named.emplace_back(input_names()[named.size()], input);
-  NamedTensors outputs = run(named, stream);
-  if (outputs.size() != 1)
-    fail(ErrorCode::invalid_argument, "the model has {} outputs: call `run` to get them", outputs.size());
-  return std::move(outputs.front().second);
+  return result.as_tensor();
 }
+
+Value Module::call(std::string_view method, const Values& arguments, NamedValues keywords,
+                   Stream stream) const {
+  return result_of(
+      state().call_model({.method = method, .arguments = std::move(keywords)}, arguments, stream));
+}
+
+Value Module::call_on(Value& object, std::string_view method, const Values& arguments, NamedValues keywords,
+                      Stream stream) const {
+  if (object.class_name().empty()) fail(ErrorCode::invalid_argument, "the object's class has no name");
+  Call call{object.class_name(), method, std::move(keywords), object.attributes()};
+  state().bind(call, arguments);
+  const Outcome outcome = state().run(call, true, stream).value();
+  object = Value::object(object.class_name(), changed(std::move(call.state), outcome));
+  return result_of(outcome);
+}
+
+std::vector<std::string> Module::method_names() const { return state().model->method_names(); }
 
 const std::vector<std::string>& Module::input_names() const { return state().input_names; }
 
 Device Module::device() const { return state().options.device.value_or(cpu()); }
 
-int Module::build_count() const { return state().build_count; }
+int Module::build_count() const { return state().specializations.build_count(); }
 
 }  // namespace stoker

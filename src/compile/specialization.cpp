@@ -1,61 +1,79 @@
 #include "compile/specialization.h"
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "compile/build.h"
 
 namespace stoker::compile {
 namespace {
 
-bool holds(const Tensor& tensor, const Bytes& value, Stream stream) {
-  const Tensor host = tensor.to(cpu(), stream);
-  return std::ranges::equal(std::span(static_cast<const std::byte*>(host.data()), host.bytes()),
-                            value.view());
+// By their bits, since a NaN must match itself, and -0 must not match 0.
+bool is_same(const Value& known, const Value& given, Stream stream) {
+  if (known.kind() == Value::Kind::real)
+    return std::bit_cast<std::uint64_t>(known.as_double()) == std::bit_cast<std::uint64_t>(given.as_double());
+  if (!known.is_tensor()) return known == given;
+  const Tensor& tensor = known.as_tensor();
+  return tensor.shape() == given.as_tensor().shape() &&
+         (tensor.bytes() == 0 ||
+          std::memcmp(tensor.data(), given.as_tensor().to(cpu(), stream).data(), tensor.bytes()) == 0);
+}
+
+bool allows(const Shape& dims, const Shape& shape) {
+  return std::ranges::equal(
+      dims, shape, [](std::int64_t dim, std::int64_t size) { return dim == dynamic || dim == size; });
 }
 
 }  // namespace
 
-Specialization::Specialization(Engine engine, std::span<const Argument> arguments)
-    : engine_(std::move(engine)) {
-  for (const Argument& argument : arguments) {
-    const Tensor& tensor = argument.tensor;
-    const std::optional<Binding> input = engine_.binding(argument.name);
-    parameters_.push_back(input && input->is_input
-                              ? Parameter{argument.name, tensor.type(), input->dims}
-                              : Parameter{argument.name, tensor.type(), tensor.shape(), bytes_of(tensor)});
+Specialization::Specialization(Program program, std::string form, std::span<const Leaf> leaves,
+                               const BuildOptions& options)
+    : program_(std::move(program)), form_(std::move(form)) {
+  const std::shared_ptr<ir::Graph> graph = std::exchange(program_.graph, {});
+  if (!graph->outputs().empty()) engine_ = build_graph(*graph, options);
+  for (const Leaf& leaf : leaves) {
+    const std::optional<Binding> input = engine_ ? engine_->binding(leaf.name) : std::nullopt;
+    if (input && input->is_input) {
+      parameters_.push_back({leaf.name, input->dims});
+    } else if (const auto port = std::ranges::find(graph->inputs(), leaf.name, &ir::Port::name);
+               port != graph->inputs().end()) {
+      // With no engine, nothing reads it.
+      Shape& dims = parameters_.emplace_back(Parameter{leaf.name}).dims;
+      for (const Dim& dim : port->edge->shape) dims.push_back(dim.is_constant() ? dim.value() : dynamic);
+    } else {
+      parameters_.push_back({leaf.name, input_shape(leaf.value),
+                             leaf.value.is_tensor() ? leaf.value.as_tensor().to(cpu()) : leaf.value});
+    }
   }
-  std::ranges::sort(parameters_, {}, &Parameter::name);
 }
 
-const Specialization::Parameter* Specialization::find(std::string_view name) const {
-  const auto found = std::ranges::lower_bound(parameters_, name, {}, &Parameter::name);
-  return found != parameters_.end() && found->name == name ? &*found : nullptr;
-}
-
-bool Specialization::is_of_kind(const NamedTensors& inputs, Stream stream) const {
-  return inputs.size() == parameters_.size() && std::ranges::all_of(inputs, [&](const auto& input) {
-           const auto& [name, tensor] = input;
-           const Parameter* parameter = find(name);
-           return parameter && parameter->type == tensor.type() &&
-                  parameter->dims.size() == tensor.shape().size() &&
-                  (!parameter->value ||
-                   (parameter->dims == tensor.shape() && holds(tensor, *parameter->value, stream)));
+bool Specialization::is_of_kind(const FlatCall& call, Stream stream) const {
+  return call.form == form_ &&
+         std::ranges::equal(parameters_, call.leaves, [&](const Parameter& parameter, const Value* leaf) {
+           return !parameter.value || !leaf->is_tensor() || is_same(*parameter.value, *leaf, stream);
          });
 }
 
-bool Specialization::fits(const NamedTensors& inputs) const {
-  return std::ranges::all_of(inputs, [&](const auto& input) {
-    return std::ranges::equal(
-        find(input.first)->dims, input.second.shape(),
-        [](std::int64_t dim, std::int64_t size) { return dim == dynamic || dim == size; });
+bool Specialization::fits(const FlatCall& call) const {
+  return std::ranges::equal(parameters_, call.leaves, [](const Parameter& parameter, const Value* leaf) {
+    if (leaf->is_tensor()) return allows(parameter.dims, leaf->as_tensor().shape());
+    return parameter.value ? is_same(*parameter.value, *leaf, {})
+                           : allows(parameter.dims, input_shape(*leaf));
   });
 }
 
-void Specialization::mark_varying(std::span<Argument> arguments) const {
-  for (Argument& argument : arguments) {
-    const Shape& dims = find(argument.name)->dims;
-    std::vector<int>& axes = argument.varying_axes;
-    for (int axis = 0; axis < dims.size(); ++axis) {
-      if (dims[axis] != argument.tensor.shape()[axis] && std::ranges::count(axes, axis) == 0)
-        axes.push_back(axis);
+void Specialization::mark_varying(std::span<Leaf> leaves) const {
+  for (std::size_t i = 0; i < leaves.size(); ++i) {
+    const Parameter& parameter = parameters_[i];
+    Leaf& leaf = leaves[i];
+    if (leaf.value.kind() == Value::Kind::real)
+      leaf.varies |= !parameter.value || !is_same(*parameter.value, leaf.value, {});
+    const Shape shape = input_shape(leaf.value);
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      if (parameter.dims[axis] != shape[axis] && std::ranges::count(leaf.varying_axes, axis) == 0)
+        leaf.varying_axes.push_back(axis);
     }
   }
 }
@@ -63,7 +81,7 @@ void Specialization::mark_varying(std::span<Argument> arguments) const {
 IoBinding Specialization::take_binding() {
   const std::lock_guard lock(mutex_);
   if (idle_.empty()) {
-    Context context = engine_.create_context();
+    Context context = engine_->create_context();
     return IoBinding(context);
   }
   IoBinding binding = std::move(idle_.back());
@@ -71,32 +89,41 @@ IoBinding Specialization::take_binding() {
   return binding;
 }
 
-NamedTensors Specialization::run(const NamedTensors& inputs, Stream stream) {
+// An idle binding holds none of the caller's tensors.
+void Specialization::give_back(IoBinding binding) {
+  binding.clear_inputs();
+  binding.clear_outputs();
+  const std::lock_guard lock(mutex_);
+  idle_.push_back(std::move(binding));
+}
+
+void Specialization::bind(IoBinding& binding, const FlatCall& call) const {
+  const Device device = engine_->device();
+  bool answers_on_host = device.is_cuda();
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    const Value& leaf = *call.leaves[i];
+    if (!parameters_[i].value) binding.bind_input(parameters_[i].name, input_for(leaf));
+    if (i < call.argument_leaves && leaf.is_tensor()) answers_on_host &= leaf.as_tensor().device() != device;
+  }
+  if (!answers_on_host) return;
+  const std::span<const Binding> outputs = engine_->outputs();
+  for (const Binding& output : outputs.first(outputs.size() - program_.state_outputs))
+    binding.bind_output(output.name, cpu());
+}
+
+NamedTensors Specialization::run(const FlatCall& call, Stream stream) {
+  if (!engine_) return {};
   IoBinding binding = take_binding();
-  // An idle binding holds none of the caller's tensors.
-  const auto give_back = [&] {
-    binding.clear_inputs();
-    binding.clear_outputs();
-    const std::lock_guard lock(mutex_);
-    idle_.push_back(std::move(binding));
-  };
   NamedTensors outputs;
   try {
-    bool is_on_host = true;
-    for (const auto& [name, tensor] : inputs) {
-      if (!find(name)->value) binding.bind_input(name, tensor);
-      is_on_host &= tensor.device() != engine_.device();
-    }
-    if (is_on_host) {
-      for (const Binding& output : engine_.outputs()) binding.bind_output(output.name, cpu());
-    }
+    bind(binding, call);
     binding.run(stream);
     outputs = binding.outputs();
   } catch (...) {
-    give_back();
+    give_back(std::move(binding));
     throw;
   }
-  give_back();
+  give_back(std::move(binding));
   return outputs;
 }
 

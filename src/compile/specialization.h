@@ -14,22 +14,27 @@
 
 namespace stoker::compile {
 
-/// A module's engine for one kind of call, with a context for each thread that has run it at once.
+/// A module's program for one kind of call, with a context for each thread that has run its engine at once.
 class Specialization {
  public:
-  /// `engine` was built from `Model::specialize(arguments)`.
-  Specialization(Engine engine, std::span<const Argument> arguments);
+  /// Builds the program that a model gave for a call of this form and these leaves.
+  Specialization(Program program, std::string form, std::span<const Leaf> leaves,
+                 const BuildOptions& options);
 
-  /// Whether the inputs have its names, types and ranks, and the values that decided its structure.
-  bool is_of_kind(const NamedTensors& inputs, Stream stream) const;
+  /// Without its graph.
+  const Program& program() const { return program_; }
+  bool has_engine() const { return engine_.has_value(); }
 
-  // These take inputs of its kind.
+  /// Whether the call has its form, and the tensors that decided its structure.
+  bool is_of_kind(const FlatCall& call, Stream stream) const;
 
-  /// Whether the inputs have its fixed dimensions. A run may still refuse them as a `runtime::WrongShape`.
-  bool fits(const NamedTensors& inputs) const;
-  /// Adds the axes in which the arguments differ from its fixed dimensions, and those that are symbolic.
-  void mark_varying(std::span<Argument> arguments) const;
-  NamedTensors run(const NamedTensors& inputs, Stream stream);
+  // These take calls of its kind.
+
+  /// Whether the call has its fixed dimensions and numbers. A run may still throw a `runtime::WrongShape`.
+  bool fits(const FlatCall& call) const;
+  /// Marks the dimensions and numbers that differ from its fixed ones, and those that are symbolic.
+  void mark_varying(std::span<Leaf> leaves) const;
+  NamedTensors run(const FlatCall& call, Stream stream);
 
   /// For the module's choice of which one to drop.
   std::atomic<std::uint64_t> last_use = 0;
@@ -37,16 +42,19 @@ class Specialization {
  private:
   struct Parameter {
     std::string name;
-    DataType type;
     Shape dims;
-    /// For one that is no input of the engine.
-    std::optional<Bytes> value;
+    /// For one that is no input of the engine. A tensor is a copy.
+    std::optional<Value> value;
   };
 
-  const Parameter* find(std::string_view name) const;
   IoBinding take_binding();
+  void give_back(IoBinding binding);
+  void bind(IoBinding& binding, const FlatCall& call) const;
 
-  Engine engine_;
+  Program program_;
+  std::string form_;
+  std::optional<Engine> engine_;
+  /// One for each leaf.
   std::vector<Parameter> parameters_;
   std::mutex mutex_;
   std::vector<IoBinding> idle_;

@@ -112,6 +112,18 @@ TEST_P(Modules, AreSharedByThreads) {
   EXPECT_EQ(module.build_count(), 2);
 }
 
+TEST_P(Modules, TakeNumbersListsAndKeywordsForAnOnnxModel) {
+  const Module module = Module::load(add_relu_model(), options());
+  const Tensor x = make_tensor(fp32, {1, 3}, {1, -2, 3});
+  const Value sum = make_tensor(fp32, {1, 3}, {1.5, 0, 4});
+  EXPECT_EQ(module.forward({x, list(list(0.5, 1, 1))}), sum);
+  EXPECT_EQ(module.forward({x}, {{"b", list(tuple(0.5, 1, true))}}), sum);
+  EXPECT_EQ(module.build_count(), 1);
+  EXPECT_ERROR(module.forward({x, list(list(1), list(1, 2))}), invalid_argument, "equal length");
+  EXPECT_ERROR(module.forward({x, "text"}), invalid_argument, "input \"b\"");
+  EXPECT_ERROR(module.call("encode", {x}), invalid_argument, "no method \"encode\"");
+}
+
 TEST(Module, NamesWhatIsWrongAndStaysUsable) {
   const Module module = Module::load(add_relu_model(), {.device = cpu()});
   const Tensor x = random_tensor(fp32, {1, 3}, 1);
@@ -119,7 +131,7 @@ TEST(Module, NamesWhatIsWrongAndStaysUsable) {
   EXPECT_ERROR(module.forward({x}), invalid_argument, "takes 2 inputs, not 1");
   EXPECT_ERROR(module.run({{"a", x}}), invalid_argument, "input \"b\" is missing");
   EXPECT_ERROR(module.run({{"a", x}, {"c", x}}), invalid_argument, "there is no input \"c\"");
-  EXPECT_ERROR(module.run({{"a", x}, {"a", x}}), invalid_argument, "input \"b\"");
+  EXPECT_ERROR(module.run({{"a", x}, {"a", x}}), invalid_argument, "input \"a\" is given twice");
   EXPECT_ERROR(module.forward({x, Tensor(int32, {1, 3})}), invalid_argument, "int32");
   EXPECT_ERROR(module.forward({x, Tensor(fp32, {1, 4})}), invalid_argument, "\"b\"");
   EXPECT_ERROR(Module::load(add_relu_model(), {.shapes = {{"a", {1, 3}}}}), invalid_argument,
