@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stoker/build_options.h>
 #include <stoker/engine.h>
 #include <stoker/io_binding.h>
 
