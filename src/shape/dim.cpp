@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -69,7 +71,36 @@ std::vector<Term> all_terms(const Dim& dim) {
   return terms;
 }
 
-// Formulas share their parts, so written out in full one can be exponentially long.
+// Formulas share their parts, so each walk over one remembers where it has been.
+
+Dim substitute(const Dim& dim, const Substitution& substitution, std::unordered_map<const Atom*, Dim>& done) {
+  const auto replace = [&](const Factor& atom) {
+    if (atom->symbol) return substitution(*atom->symbol).value_or(Dim(atom));
+    if (const auto found = done.find(atom.get()); found != done.end()) return found->second;
+    return done[atom.get()] = apply(atom->operation, substitute(atom->left, substitution, done),
+                                    substitute(atom->right, substitution, done));
+  };
+  Dim result = dim.constant_term();
+  for (const Term& term : dim.terms()) {
+    Dim value = term.coefficient;
+    for (const Factor& factor : term.factors) value = value * replace(factor);
+    result = result + value;
+  }
+  return result;
+}
+
+bool any_symbol(const Dim& dim, const std::function<bool(const Symbol&)>& test,
+                std::unordered_set<const Atom*>& seen) {
+  return std::ranges::any_of(dim.terms(), [&](const Term& term) {
+    return std::ranges::any_of(term.factors, [&](const Factor& atom) {
+      if (atom->symbol) return test(*atom->symbol);
+      return seen.insert(atom.get()).second &&
+             (any_symbol(atom->left, test, seen) || any_symbol(atom->right, test, seen));
+    });
+  });
+}
+
+// Written out in full, a formula can be exponentially long.
 constexpr int most_spelled_operations = 24;
 
 std::string spell(const Dim& dim, int& budget);
@@ -221,26 +252,13 @@ Dim product(std::span<const Dim> dims) {
 }
 
 Dim substitute(const Dim& dim, const Substitution& substitution) {
-  Dim result = dim.constant_term();
-  for (const Term& term : dim.terms()) {
-    Dim value = term.coefficient;
-    for (const Factor& factor : term.factors) {
-      value = value * (factor->symbol ? substitution(*factor->symbol).value_or(Dim(factor))
-                                      : apply(factor->operation, substitute(factor->left, substitution),
-                                              substitute(factor->right, substitution)));
-    }
-    result = result + value;
-  }
-  return result;
+  std::unordered_map<const Atom*, Dim> done;
+  return substitute(dim, substitution, done);
 }
 
 bool any_symbol(const Dim& dim, const std::function<bool(const Symbol&)>& test) {
-  return std::ranges::any_of(dim.terms(), [&](const Term& term) {
-    return std::ranges::any_of(term.factors, [&](const Factor& factor) {
-      return factor->symbol ? test(*factor->symbol)
-                            : any_symbol(factor->left, test) || any_symbol(factor->right, test);
-    });
-  });
+  std::unordered_set<const Atom*> seen;
+  return any_symbol(dim, test, seen);
 }
 
 std::string to_string(const Dim& dim) {

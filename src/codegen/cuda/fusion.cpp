@@ -162,12 +162,17 @@ void Fusion::store_copied_operands(Edge anchor) {
 // expression.
 std::vector<int> Fusion::store_costly_values(const Graph& graph) {
   std::vector<int> costs(graph.nodes().size(), 1);
+  std::vector<int> reshapes(graph.nodes().size());
   for (const Node& node : graph.nodes()) {
     if (!uses_.is_live(&node) || is_anchor(node) || is_stored_[node.id]) continue;
-    for (const Edge operand : node.operands) costs[node.id] += costs[operand->id];
-    if (costs[node.id] <= max_inlined_cost) continue;
+    for (const Edge operand : node.operands) {
+      costs[node.id] += costs[operand->id];
+      reshapes[node.id] = std::max(reshapes[node.id], reshapes[operand->id] + node.is<Reshape>());
+    }
+    if (costs[node.id] <= max_inlined_cost && reshapes[node.id] <= max_nested_reshapes) continue;
     is_stored_[node.id] = true;
     costs[node.id] = 1;
+    reshapes[node.id] = 0;
   }
   return costs;
 }

@@ -108,9 +108,11 @@ std::vector<Strided> views_of(Edge x, const std::function<std::optional<Columns>
   for (const Dim& size : x->shape) own.push_back(index_symbol(static_cast<int>(own.size()), "i", size));
   std::vector<Strided> views;
   Position position = own;
+  int reshapes = 0;
   for (Edge node = x;; node = node->operands[0]) {
     if (auto view = as_strided(node, stored_offset(position, node->shape, columns_of(node)), own))
       views.push_back(std::move(*view));
+    if (node->is<Reshape>() && ++reshapes > max_nested_reshapes) return views;
     if (node->is<Reshape, Transpose, Slice>()) {
       position = operand_position(*node, position);
     } else if (!node->is_map(Opcode::cast) || !is_float(node->operands[0]->type) ||

@@ -9,6 +9,9 @@
 
 namespace stoker::codegen::cuda {
 
+/// Each reshape that does not cancel nests a position's formula one level deeper.
+inline constexpr int max_nested_reshapes = 12;
+
 /// One coordinate for each axis.
 using Position = Dims;
 

@@ -145,6 +145,14 @@ std::vector<Sample> contractions() {
       attending("biased", {2, 1, 50, 96, 32, 32, false, {1, 2, 50, 96}}),
       attending("one_query", {4, 4, 1, 1000, 64}),
       attending("deep", {1, 1, 20, 20, 160}),
+      {"shuffles",
+       [](Sketch& s) -> Edges {
+         const Dim rows = s.varying(5, 50);
+         Edge x = s.linear(s.input({rows, 16}), 16);
+         for (int i = 0; i < 40; ++i) x = -transpose(reshape(x, {16, rows}), {1, 0});
+         return {s.linear(x, 8)};
+       },
+       true},
       {"batched_product",
        [](Sketch& s) -> Edges { return {matmul(s.input({3, 1, 37, 50}), s.input({1, 2, 50, 45}))}; }, true},
       {"weights_from_input",
