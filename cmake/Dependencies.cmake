@@ -16,10 +16,9 @@ set(wheel_folders ${Python_SITEARCH} ${CMAKE_PREFIX_PATH})
 list(TRANSFORM wheel_folders APPEND /nvidia/cu13)
 find_library(STOKER_NVRTC_LIBRARY libnvrtc.so.13 REQUIRED NO_DEFAULT_PATH
   HINTS ENV CUDA_HOME /usr/local/cuda ${wheel_folders} PATH_SUFFIXES lib64 lib)
-cmake_path(GET STOKER_NVRTC_LIBRARY PARENT_PATH cuda_libraries)
-file(GLOB builtins ${cuda_libraries}/libnvrtc-builtins.so.13.*)
-list(POP_FRONT builtins STOKER_NVRTC_BUILTINS)
-find_path(STOKER_CUDA_INCLUDE_DIR cuda.h REQUIRED NO_DEFAULT_PATH HINTS ${cuda_libraries}/../include)
+cmake_path(GET STOKER_NVRTC_LIBRARY PARENT_PATH STOKER_CUDA_LIBRARY_DIR)
+list(APPEND CMAKE_BUILD_RPATH ${STOKER_CUDA_LIBRARY_DIR})
+find_path(STOKER_CUDA_INCLUDE_DIR cuda.h REQUIRED NO_DEFAULT_PATH HINTS ${STOKER_CUDA_LIBRARY_DIR}/../include)
 
 add_library(stoker_dependencies INTERFACE)
 target_include_directories(stoker_dependencies SYSTEM INTERFACE ${STOKER_CUDA_INCLUDE_DIR})

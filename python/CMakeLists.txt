@@ -14,8 +14,3 @@ file(GLOB python_files CONFIGURE_DEPENDS stoker/*.py stoker/*.pyi stoker/py.type
 foreach(file IN LISTS python_files)
   configure_file(${file} ${package}/ COPYONLY)
 endforeach()
-
-if(SKBUILD)
-  set_target_properties(stoker_python PROPERTIES INSTALL_RPATH $ORIGIN)
-  install(TARGETS stoker_python stoker LIBRARY DESTINATION stoker COMPONENT python)
-endif()

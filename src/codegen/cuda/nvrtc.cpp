@@ -19,11 +19,6 @@ constexpr const char* library_name = "libnvrtc.so.13";
 void* open_library() {
   void* library = dlopen(library_name, RTLD_NOW);
   if (!library) {
-    // NVRTC opens its builtins by name, which the loader finds outside its search path only once loaded.
-    dlopen(STOKER_NVRTC_BUILTINS_PATH, RTLD_NOW);
-    library = dlopen(STOKER_NVRTC_PATH, RTLD_NOW);
-  }
-  if (!library) {
     fail(ErrorCode::device, "building for a GPU needs {}, from CUDA 13 or the nvidia-cuda-nvrtc package",
          library_name);
   }
@@ -33,7 +28,12 @@ void* open_library() {
 }  // namespace
 
 const Nvrtc& Nvrtc::shared() {
-  static const Nvrtc loaded({open_library(), [](void*) {}});
+  static const Nvrtc loaded = [] {
+    Nvrtc nvrtc({open_library(), [](void*) {}});
+    // NVRTC opens its builtins by name, and does not have this library's search path.
+    dlopen(fmt::format("libnvrtc-builtins.so.{}", nvrtc.version()).c_str(), RTLD_NOW);
+    return nvrtc;
+  }();
   return loaded;
 }
 
