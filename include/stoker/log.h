@@ -8,7 +8,12 @@
 
 namespace stoker {
 
-enum class LogLevel : std::uint8_t { debug, info, warning };
+enum class LogLevel : std::uint8_t {
+  debug,
+  progress,  ///< What a build is doing now. Each such message replaces the last.
+  info,
+  warning,
+};
 
 using LogCallback = std::function<void(LogLevel level, std::string_view message)>;
 

@@ -51,13 +51,14 @@ void define_error(nb::module_& module) {
   nb::register_exception_translator(translate_error, type);
 }
 
-constexpr std::array<std::string_view, 3> level_names{"debug", "info", "warning"};
+constexpr std::array<std::string_view, 4> level_names{"debug", "progress", "info", "warning"};
 
 using Listener = std::function<void(std::string_view level, nb::object message)>;
 
 void set_listener(const Listener& listener, std::string_view least) {
   const auto* found = std::ranges::find(level_names, least);
-  if (found == level_names.end()) refuse("log level \"{}\" is not one of debug, info, warning", least);
+  if (found == level_names.end())
+    refuse("log level \"{}\" is not one of debug, progress, info, warning", least);
   const auto forward = [listener](LogLevel level, std::string_view message) {
     const nb::gil_scoped_acquire acquire;
     try {

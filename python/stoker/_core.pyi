@@ -13,7 +13,7 @@ class _DLPackProducer(Protocol):
 _Source: TypeAlias = str | PathLike[str] | bytes | bytearray | memoryview | _Readable
 _Array: TypeAlias = _DLPackProducer | ArrayLike
 _Shape: TypeAlias = Sequence[int]
-_LogLevel: TypeAlias = Literal["debug", "info", "warning"]
+_LogLevel: TypeAlias = Literal["debug", "progress", "info", "warning"]
 # A NumPy array where every input is one, and otherwise a Tensor.
 _Result: TypeAlias = Any
 

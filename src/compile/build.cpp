@@ -23,6 +23,7 @@ Engine build_final(const ir::Graph& graph, const BuildOptions& settled) {
 
 Engine build_model(const Bytes& bytes, const std::filesystem::path& file, const BuildOptions& options) {
   return runtime::reporting_memory([&] {
+    log(LogLevel::progress, "reading the model");
     const std::unique_ptr<compile::Model> model = compile::open_model(bytes, file);
     const BuildOptions settled = compile::settle(options);
     return compile::build_graph(*model->import({.shapes = options.shapes}), settled);

@@ -71,12 +71,14 @@ plan::Image compile(const ir::Graph& graph, const BuildOptions& options) {
   ir::GraphPtr optimized;
   for (const NamedPass& pass : pipeline(options)) {
     if (!pass.is_wanted) continue;
+    log(LogLevel::progress, "optimising: {}", pass.name);
     optimized = ir::apply_everywhere(optimized ? *optimized : graph, pass.run);
     if (is_logged(LogLevel::debug))
       log(LogLevel::debug, "after {}:\n{}", pass.name, ir::to_string(*optimized));
   }
   const passes::Counted counted =
       passes::keep_counts_on_device(*optimized).value_or(passes::Counted{optimized});
+  log(LogLevel::progress, "writing steps");
   codegen::lower(*counted.graph, *target, plan, counted.counts);
   return plan.finish();
 }

@@ -3,11 +3,13 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <atomic>
 #include <exception>
 #include <unordered_map>
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "codegen/cuda/disk_cache.h"
 #include "codegen/cuda/embedded_kernels.h"
 #include "codegen/cuda/nvrtc.h"
@@ -59,6 +61,7 @@ std::vector<Bytes> compile_kernels(std::span<const std::string> sources, const H
   const int compilers = count_compilers(missing.size());
   std::vector<std::optional<Nvrtc>> copies(compilers);
   std::vector<std::exception_ptr> failures(missing.size());
+  std::atomic<std::size_t> started = 0;
 #pragma omp parallel if (missing.size() > 1)
   {
 #pragma omp for
@@ -68,6 +71,7 @@ std::vector<Bytes> compile_kernels(std::span<const std::string> sources, const H
     for (std::size_t i = 0; i < missing.size(); ++i) {
       const auto [source, cubin] = missing[i];
       try {
+        log(LogLevel::progress, "compiling kernel {} of {}", ++started, missing.size());
         *cubin = (copy ? *copy : Nvrtc::shared()).compile(*source, embedded_kernels(), options);
         write_cache(toolchain + *source, cubin->view());
       } catch (...) {

@@ -216,7 +216,10 @@ std::vector<std::size_t> tune(std::span<const Task> tasks, std::span<const Kerne
   const gpu::ContextScope scope(*context);
   TestBench bench(make_trial(tasks, open, choices, hardware, plan), inputs, context);
   Search search(bench, tasks, open);
-  for (Twins& twins : open) search.rank(twins, defaults[twins.steps[0]].result);
+  for (Twins& twins : open) {
+    log(LogLevel::progress, "tuning step {} of {}", twins.steps[0] + 1, tasks.size());
+    search.rank(twins, defaults[twins.steps[0]].result);
+  }
   search.refine();
   search.try_library();
   for (const Twins& twins : open) {
