@@ -23,6 +23,7 @@ MAY_INCLUDE = {
     "import/torch": ["ops"],
     "passes": ["ops"],
     "codegen/cuda": ["passes"],
+    "c_api": ["base"],
     "compile": ["import/onnx", "import/torch", "codegen/cuda"],
 }
 
