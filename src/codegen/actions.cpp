@@ -17,8 +17,10 @@ std::vector<std::uint32_t> Actions::symbol_indices(const Dims& symbols) {
 
 void Actions::run(std::vector<Step> steps) {
   if (steps.empty()) return;
-  allocate(plan_.take_pooled_temporaries());
-  add<plan::RunT>().stretch = plan_.add_stretch(std::move(steps));
+  PlanBuilder::AddedStretch stretch = plan_.add_stretch(std::move(steps));
+  for (std::vector<BufferId>& group : stretch.pooled_groups)
+    add<plan::AllocateT>() = {.buffers = std::move(group), .are_shared = true};
+  add<plan::RunT>().stretch = stretch.index;
 }
 
 void Actions::check(const Dim& condition, const std::string& message) {

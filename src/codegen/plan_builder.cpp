@@ -146,18 +146,13 @@ std::optional<std::int64_t> PlanBuilder::weight_offset(BufferId buffer) const {
 }
 
 BufferId PlanBuilder::temporary(const Dim& bytes) {
-  return is_known_at_start(bytes)
-             ? temporaries_.emplace_back(add_buffer(plan::Storage::scratch, bytes))
-             : pooled_temporaries_.emplace_back(add_buffer(plan::Storage::pooled, bytes));
+  const plan::Storage storage = is_known_at_start(bytes) ? plan::Storage::scratch : plan::Storage::pooled;
+  return temporaries_.emplace_back(add_buffer(storage, bytes));
 }
 
 BufferId PlanBuilder::lasting(const Dim& bytes) {
   return is_known_at_start(bytes) ? lasting_.emplace_back(add_buffer(plan::Storage::scratch, bytes))
                                   : add_buffer(plan::Storage::pooled, bytes);
-}
-
-std::vector<BufferId> PlanBuilder::take_pooled_temporaries() {
-  return std::exchange(pooled_temporaries_, {});
 }
 
 // Puts buffers at one offset in scratch, and gives the offset after them. A bounded size takes its most.
@@ -176,22 +171,28 @@ std::uint32_t PlanBuilder::place(std::span<const BufferId> sharers, std::uint32_
   return combine(Operation::add, offset, greatest);
 }
 
-std::uint32_t PlanBuilder::add_stretch(std::vector<Step> steps) {
-  std::unordered_map<BufferId, std::int64_t> typical_sizes;
-  for (const BufferId id : std::exchange(temporaries_, {})) typical_sizes[id] = buffers_[id].bytes.hint();
+PlanBuilder::AddedStretch PlanBuilder::add_stretch(std::vector<Step> steps) {
+  Temporaries temporaries;
+  for (const BufferId id : std::exchange(temporaries_, {}))
+    temporaries[id] = {buffers_[id].bytes.hint(), buffers_[id].storage};
+  AddedStretch added{next_index(description_.stretches)};
   std::uint32_t end = expression(0);
-  for (const std::vector<BufferId>& group : schedule(steps, typical_sizes)) {
-    end = place(group, end);
-    for (const BufferId id : group) typical_sizes.erase(id);
+  for (std::vector<BufferId>& group : schedule(steps, temporaries)) {
+    for (const BufferId id : group) temporaries.erase(id);
+    if (is_pooled(group.front())) {
+      added.pooled_groups.push_back(std::move(group));
+    } else {
+      end = place(group, end);
+    }
   }
   stretch_scratch_.push_back(end);
   // What is left was for kernels that were not chosen.
-  for (const auto& [id, size] : typical_sizes) buffers_[id].bytes = 0;
+  for (const auto& [id, unused] : temporaries) buffers_[id].bytes = 0;
 
   plan::StretchT& stretch = *description_.stretches.emplace_back(std::make_unique<plan::StretchT>());
   for (Step& step : steps)
     stretch.steps.push_back(std::make_unique<plan::StepT>(std::move(step.description)));
-  return next_index(description_.stretches) - 1;
+  return added;
 }
 
 plan::Image PlanBuilder::finish() {

@@ -58,12 +58,16 @@ class PlanBuilder {
   /// Whether `dim` follows from the inputs' shapes alone.
   bool is_known_at_start(const Dim& dim) const;
 
-  /// Places the stretch's temporaries, orders its steps, and gives its index.
-  std::uint32_t add_stretch(std::vector<Step> steps);
+  struct AddedStretch {
+    std::uint32_t index;
+    /// The temporaries that only the run can size, in groups that can share memory. The host allocates them.
+    std::vector<std::vector<BufferId>> pooled_groups;
+  };
+
+  /// Orders the stretch's steps, and places its other temporaries.
+  AddedStretch add_stretch(std::vector<Step> steps);
   /// Scratch that no stretch reuses; or a pooled buffer, if only the run can tell its size.
   BufferId lasting(const Dim& bytes);
-  /// The pooled temporaries made since the last call, which the host must allocate.
-  std::vector<BufferId> take_pooled_temporaries();
 
   plan::PlanT& description() { return description_; }
   plan::Image finish();
@@ -89,7 +93,7 @@ class PlanBuilder {
   std::unordered_map<std::uint64_t, std::uint32_t> kernel_indices_;
   std::unordered_multimap<const std::byte*, BufferId> weight_buffers_;
   std::vector<int> input_symbols_;
-  std::vector<BufferId> temporaries_, pooled_temporaries_, lasting_;
+  std::vector<BufferId> temporaries_, lasting_;
   std::vector<std::uint32_t> stretch_scratch_;
   bool is_optimum_possible_ = true;
   std::vector<std::byte> code_;

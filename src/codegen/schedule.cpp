@@ -93,8 +93,7 @@ std::vector<BufferId> touched(const Step& step) {
 
 class Scheduler {
  public:
-  explicit Scheduler(const std::unordered_map<BufferId, std::int64_t>& temporaries)
-      : temporaries_(temporaries) {}
+  explicit Scheduler(const Temporaries& temporaries) : temporaries_(temporaries) {}
 
   void add(Step& step, std::uint32_t index) {
     ancestry_.add_step();
@@ -133,8 +132,10 @@ class Scheduler {
     const auto is_ordered = [&](std::uint32_t earlier) { return ancestry_.precedes_any(earlier, sources); };
     for (const BufferId buffer : touched(step)) {
       if (!temporaries_.contains(buffer) || group_of_.contains(buffer)) continue;
-      const std::int64_t bytes = temporaries_.at(buffer);
+      const Temporary& wanted = temporaries_.at(buffer);
+      const std::int64_t bytes = wanted.typical_bytes;
       const std::size_t group = groups_.join(buffer, bytes, [&](BufferId memory) {
+        if (temporaries_.at(memory).storage != wanted.storage) return false;
         const Hazards& hazards = hazards_[memory];
         return bytes > max_unshared_bytes || (std::ranges::all_of(hazards.writer, is_ordered) &&
                                               std::ranges::all_of(hazards.readers, is_ordered));
@@ -143,7 +144,7 @@ class Scheduler {
     }
   }
 
-  const std::unordered_map<BufferId, std::int64_t>& temporaries_;
+  const Temporaries& temporaries_;
   Ancestry ancestry_;
   Groups groups_;
   std::unordered_map<BufferId, std::size_t> group_of_;
@@ -152,8 +153,7 @@ class Scheduler {
 
 }  // namespace
 
-std::vector<std::vector<BufferId>> schedule(std::span<Step> steps,
-                                            const std::unordered_map<BufferId, std::int64_t>& temporaries) {
+std::vector<std::vector<BufferId>> schedule(std::span<Step> steps, const Temporaries& temporaries) {
   std::map<BufferId, std::uint32_t> last_uses;
   for (std::uint32_t index = 0; index < steps.size(); ++index) {
     for (const BufferId buffer : touched(steps[index])) {

@@ -9,9 +9,15 @@
 
 namespace stoker::codegen {
 
-/// Groups temporaries, given with their typical sizes, so that those of a group are never alive together
-/// and can share memory. Sets each step's predecessors, counting the order that this sharing needs.
-std::vector<std::vector<BufferId>> schedule(std::span<Step> steps,
-                                            const std::unordered_map<BufferId, std::int64_t>& temporaries);
+struct Temporary {
+  std::int64_t typical_bytes;
+  plan::Storage storage = plan::Storage::scratch;
+};
+
+using Temporaries = std::unordered_map<BufferId, Temporary>;
+
+/// Groups temporaries so that those of a group have one kind of storage, are never alive together, and so can
+/// share memory. Sets each step's predecessors, counting the order that this sharing needs.
+std::vector<std::vector<BufferId>> schedule(std::span<Step> steps, const Temporaries& temporaries);
 
 }  // namespace stoker::codegen

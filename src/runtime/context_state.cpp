@@ -111,7 +111,7 @@ void ContextState::place(int binding, std::byte* address, bool is_staged) {
   may_overlap_ |= address != slot.address;
   slot.address = address;
   slot.is_staged = is_staged;
-  workspace_.place_binding(slot.buffer, is_staged ? workspace_.staging(binding, slot.bytes) : address);
+  workspace_.place(slot.buffer, is_staged ? workspace_.staging(binding, slot.bytes) : address);
 }
 
 void ContextState::check_overlaps() {

@@ -127,9 +127,15 @@ void Interpreter::perform(const plan::SetSymbols& set) {
 }
 
 void Interpreter::perform(const plan::Allocate& allocate) {
-  for (const std::uint32_t buffer : items(allocate.buffers())) {
-    workspace_.place_pooled(buffer, bytes_of(buffer), 0, stream_);
+  const auto& buffers = items(allocate.buffers());
+  if (!allocate.are_shared() || buffers.size() == 0) {
+    for (const std::uint32_t buffer : buffers) workspace_.place_pooled(buffer, bytes_of(buffer), 0, stream_);
+    return;
   }
+  std::int64_t most = 0;
+  for (const std::uint32_t buffer : buffers) most = std::max(most, bytes_of(buffer));
+  workspace_.place_pooled(buffers[0], most, 0, stream_);
+  for (const std::uint32_t buffer : buffers) workspace_.place(buffer, workspace_[buffers[0]]);
 }
 
 void Interpreter::perform(const plan::Copy& copy) {

@@ -107,7 +107,7 @@ void Workspace::trim() {
   if (!is_scratch_fixed_) release(own_scratch_);
   for (Block& block : staging_blocks_) release(block);
   for (std::size_t buffer = 0; buffer < pooled_.size(); ++buffer) {
-    if (pooled_[buffer].memory) addresses_[buffer] = nullptr;
+    if (engine_.plan().buffers()->Get(buffer)->storage() == Storage::pooled) addresses_[buffer] = nullptr;
     release(pooled_[buffer]);
   }
 }

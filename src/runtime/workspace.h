@@ -30,7 +30,8 @@ class Workspace {
 
   /// Places the scratch's buffers for new shapes.
   void place_scratch(const Shapes& shapes);
-  void place_binding(std::uint32_t buffer, std::byte* address) { addresses_[buffer] = address; }
+  /// Puts a buffer in memory that is not its own.
+  void place(std::uint32_t buffer, std::byte* address) { addresses_[buffer] = address; }
   /// Gives a pooled buffer room for `bytes`, and keeps the first `kept` that it holds.
   void place_pooled(std::uint32_t buffer, std::int64_t bytes, std::int64_t kept, Stream stream);
   /// Aligned memory on the device that stands in for a binding's.

@@ -8,8 +8,6 @@
 namespace stoker::codegen {
 namespace {
 
-using Sizes = std::unordered_map<BufferId, std::int64_t>;
-
 // Step i writes buffer i.
 std::vector<Step> steps_reading(const std::vector<std::vector<BufferId>>& reads) {
   std::vector<Step> steps;
@@ -18,9 +16,9 @@ std::vector<Step> steps_reading(const std::vector<std::vector<BufferId>>& reads)
   return steps;
 }
 
-Sizes all_of_size(std::size_t count, std::int64_t bytes) {
-  Sizes sizes;
-  for (BufferId buffer = 0; buffer < count; ++buffer) sizes[buffer] = bytes;
+Temporaries all_of_size(std::size_t count, std::int64_t bytes) {
+  Temporaries sizes;
+  for (BufferId buffer = 0; buffer < count; ++buffer) sizes[buffer] = {bytes};
   return sizes;
 }
 
@@ -28,6 +26,13 @@ TEST(Schedule, GivesAChainTwoBuffers) {
   std::vector<Step> steps = steps_reading({{}, {0}, {1}, {2}, {3}, {4}});
   EXPECT_EQ(schedule(steps, all_of_size(6, 100)).size(), 2);
   EXPECT_EQ(steps[5].description.predecessors, std::vector<std::uint32_t>{4});
+}
+
+TEST(Schedule, KeepsKindsOfStorageApart) {
+  std::vector<Step> steps = steps_reading({{}, {0}, {1}, {2}, {3}, {4}});
+  Temporaries temporaries = all_of_size(6, 100);
+  for (const BufferId buffer : {3, 4, 5}) temporaries[buffer].storage = plan::Storage::pooled;
+  EXPECT_EQ(schedule(steps, temporaries), (std::vector<std::vector<BufferId>>{{0, 2}, {1}, {3, 5}, {4}}));
 }
 
 TEST(Schedule, LeavesSmallBranchesUnordered) {
@@ -43,11 +48,11 @@ TEST(Schedule, IsRightInEveryOrderThatItAllows) {
     std::mt19937 random(seed);
     const std::size_t count = seed % 10 == 0 ? 600 : 30;
     std::vector<std::vector<BufferId>> reads(count);
-    Sizes sizes;
+    Temporaries sizes;
     for (BufferId i = 0; i < count; ++i) {
       for (unsigned n = random() % 3; i > 0 && n > 0; --n)
         reads[i].push_back(i - 1 - random() % std::min(i, random() % 9 == 0 ? i : 4U));
-      sizes[i] = std::int64_t{1} << random() % 26;
+      sizes[i] = {std::int64_t{1} << random() % 26};
     }
     std::vector<Step> steps = steps_reading(reads);
     const std::vector<std::vector<BufferId>> groups = schedule(steps, sizes);

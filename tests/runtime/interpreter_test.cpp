@@ -46,6 +46,24 @@ TEST_P(Actions, ChooseABranchByDataAndTakeItsSize) {
   }
 }
 
+TEST_P(Actions, LetTemporariesThatDataSizesShareMemory) {
+  constexpr std::int64_t length = 10'000;
+  ir::Graph graph;
+  const Dim size = read_dims(graph.add_input("size", {int64, {1}}))[0];
+  ir::Edge x = cast(iota(graph, size), fp32);
+  for (int i = 0; i < 20; ++i) x = cumulate(ir::Reduction::max, x, 0) + 1;
+  graph.add_output("last", reduce(ir::Reduction::max, x, {0}));
+  Context context =
+      build_graph(graph, options()).create_context({.memory_limit = 6 * sizeof(float) * length});
+  IoBinding io(context);
+  for (const std::int64_t count : {length / 2, length, length / 3}) {
+    io.bind_input("size", Tensor::borrow(&count, int64, {1}));
+    io.run();
+    EXPECT_THAT(values_of(io.outputs()["last"]), ElementsAre(count + 19));
+    if (count == length) context.trim();
+  }
+}
+
 TEST_P(Actions, ChooseABranchByShapeWithoutWaiting) {
   ir::Graph graph;
   const Dim size = graph.add_symbol("size", {1, 4});

@@ -17,6 +17,8 @@ using namespace ir;
 
 struct Tiling {
   int query_warps, key_warps, warp_queries, warp_keys;
+  /// The blocks of a cluster, which take turns at the keys.
+  int split = 1;
 
   int queries() const { return query_warps * warp_queries; }
   int keys() const { return key_warps * warp_keys; }
@@ -35,6 +37,9 @@ struct Heads {
         value_depth(node.shape[3].value()),
         uses_tensor_cores(is_half(type) && site.hardware.has_tensor_cores()) {}
 
+  Dim blocks(const Tiling& tiling) const {
+    return count * ceil_div(queries, Dim(tiling.queries())) * tiling.split;
+  }
   int stages(const Tiling& tiling) const { return keys.bounds().max <= tiling.keys() ? 1 : 2; }
 
   int shared_bytes(const Tiling& tiling) const {
@@ -117,16 +122,16 @@ Kernel write_attention(const Site& site, const Tiling& tiling) {
   source.constant("warp_queries", tiling.warp_queries);
   source.constant("warp_keys", tiling.warp_keys);
   source.constant("stages", heads.stages(tiling));
+  source.constant("split", tiling.split);
   define_row(site, source, heads, 0, "q_row");
   define_row(site, source, heads, 1, "k_row");
   define_row(site, source, heads, 2, "v_row");
-  return source.finish({heads.count * ceil_div(heads.queries, Dim(tiling.queries())), 32 * tiling.warps(),
-                        heads.shared_bytes(tiling)});
+  return source.finish({heads.blocks(tiling), 32 * tiling.warps(), heads.shared_bytes(tiling), tiling.split});
 }
 
 double estimate(const Site& site, const Heads& heads, const Tiling& tiling) {
-  const double blocks = site.typical(heads.count) * ceil_div(site.typical(heads.queries), tiling.queries());
-  const double steps = ceil_div(site.typical(heads.keys), tiling.keys());
+  const double blocks = site.typical(heads.blocks(tiling));
+  const double steps = ceil_div(site.typical(heads.keys), tiling.keys() * tiling.split);
   const double products = 1.0 * tiling.warp_queries * tiling.warp_keys * (heads.depth + heads.value_depth);
   const double warp_step =
       products / (heads.uses_tensor_cores ? 400 : 30) * (tiling.warp_queries == 16 ? 1.15 : 1) + 60;
@@ -134,7 +139,23 @@ double estimate(const Site& site, const Heads& heads, const Tiling& tiling) {
   const double computing = steps * warp_step * (std::ceil(block_turns * tiling.warps() / 4) + 0.7);
   const double loading =
       block_turns * steps * tiling.keys() * (heads.depth + heads.value_depth) * size_of(heads.type) / 70;
-  return computing + loading * 0.6 + steps * 150 + block_turns * tiling.key_warps * tiling.queries();
+  const double merging = tiling.key_warps * tiling.queries() + (tiling.split > 1 ? 1500 : 0);
+  return computing + loading * 0.6 + steps * 150 + block_turns * merging;
+}
+
+// A decoder's few queries would leave most of the GPU idle.
+void offer_splits(const Site& site, const Heads& heads, Tiling tiling, Task& task) {
+  const auto can_split = [&] {
+    return site.hardware.is_hopper && tiling.split <= 8 && heads.stages(tiling) > 1 &&
+           site.typical(heads.keys) > tiling.keys() * (tiling.split / 2) &&
+           site.typical(heads.blocks(tiling)) <= 2 * site.hardware.multiprocessors;
+  };
+  for (; tiling.split == 1 || can_split(); tiling.split *= 2) {
+    task.candidates.push_back(
+        {fmt::format("queries {}x{} keys {}x{} split {}", tiling.query_warps, tiling.warp_queries,
+                     tiling.key_warps, tiling.warp_keys, tiling.split),
+         estimate(site, heads, tiling), [=] { return write_attention(site, tiling); }});
+  }
 }
 
 struct HopperTiling {
@@ -223,10 +244,7 @@ Task attention_task(const Site& site) {
           const bool fits =
               tiling.warps() <= 10 && heads.shared_bytes(tiling) <= site.hardware.shared_bytes &&
               warp_queries * (heads.value_depth + warp_keys) <= (tiling.warps() > 8 ? 16 : 32) * 128 + 1024;
-          if (!fits) continue;
-          task.candidates.push_back(
-              {fmt::format("queries {}x{} keys {}x{}", query_warps, warp_queries, key_warps, warp_keys),
-               estimate(site, heads, tiling), [=] { return write_attention(site, tiling); }});
+          if (fits) offer_splits(site, heads, tiling, task);
         }
       }
     }

@@ -56,6 +56,14 @@ bool has_one_variant(const Group& group) {
   return !group.anchor || group.anchor->is<Sort, Nms, Scatter, Cumulate>();
 }
 
+// What a node reads and writes, but for tensors of a fixed size.
+Dim varying_elements(const Node& node) {
+  const auto varying = [](const Dim& elements) { return elements.is_constant() ? 0 : elements; };
+  Dim sum = varying(node.elements());
+  for (const Edge operand : node.operands) sum = sum + varying(operand->elements());
+  return sum;
+}
+
 /// The work of one step, for any workload.
 struct Job {
   Group group;
@@ -91,8 +99,7 @@ class StretchLowering {
         graph_(legalize(*stretch.graph, arithmetic, hardware)),
         fusion_(*graph_, arithmetic),
         memory_(*graph_, stretch, fusion_, plan),
-        jobs_(list_jobs(*graph_, stretch, fusion_, memory_)),
-        workloads_(spread_workloads(*graph_)) {
+        jobs_(list_jobs(*graph_, stretch, fusion_, memory_)) {
     if (is_logged(LogLevel::debug)) log(LogLevel::debug, "after legalize:\n{}", to_string(*graph_));
   }
 
@@ -143,11 +150,11 @@ class StretchLowering {
 
   // A kernel for each workload. Each serves the sizes up to half way, by ratio, to the next one's.
   std::vector<Kernel> write_variants(const Job& job, const Kernel& at_optimum) {
-    const Dim size = job.group.result->elements();
-    if (size.is_constant() || has_one_variant(job.group)) return {at_optimum};
+    if (has_one_variant(job.group)) return {at_optimum};
+    const Dim size = varying_elements(*job.group.anchor);
     std::vector<Kernel> kernels;
     double last_size = 0;
-    for (const Workload& workload : workloads_) {
+    for (const Workload& workload : spread_workloads(size)) {
       const auto own_size = static_cast<double>(workload(size));
       Kernel kernel =
           own_size == optimum_(size) ? at_optimum : task_at(job, workload).candidates.at(0).write();
@@ -170,7 +177,6 @@ class StretchLowering {
   Memory memory_;
   std::vector<Job> jobs_;
   Workload optimum_;
-  std::vector<Workload> workloads_;
 };
 
 class CudaTarget final : public Target {

@@ -8,28 +8,34 @@ namespace {
 
 // Neighbouring workloads are at most this many times apart, unless that takes too many on one side.
 constexpr double widest_gap = 6;
-constexpr int most_on_one_side = 3;
-// A symbol is followed this many times beyond its optimum. By then kernels are at their full rate.
+constexpr double narrowest_gap = 2.5;
+constexpr int most_on_one_side = 4;
+// A symbol is followed this many times beyond its optimum.
 constexpr double furthest_reach = 32;
+// With this many elements, any kernel is at its full rate.
+constexpr double full_size = 64 << 20;
 
-// Workloads from next to the optimum out to where each symbol is at `end_of(symbol)`.
-template <class EndOf>
-std::vector<Workload> spread(const std::map<int, shape::Symbol>& symbols, EndOf end_of) {
-  const auto ratio_of = [&](const shape::Symbol& symbol) {
-    return std::clamp(std::max<double>(end_of(symbol), 1) / std::max<double>(symbol.optimum, 1),
-                      1 / furthest_reach, furthest_reach);
+std::vector<Workload> spread_toward(const Dim& size, std::int64_t shape::Bounds::* end) {
+  // Each symbol goes this share of its way, by ratio.
+  const auto workload_at = [&](double share) {
+    Workload workload;
+    any_symbol(size, [&](const shape::Symbol& symbol) {
+      const double optimum = std::max<double>(symbol.optimum, 1);
+      const double ratio =
+          std::clamp(std::max<double>(symbol.bounds.*end, 1) / optimum, 1 / furthest_reach, furthest_reach);
+      workload.values[symbol.id] = std::llround(optimum * std::pow(ratio, share));
+      return false;
+    });
+    return workload;
   };
-  double span = 0;
-  for (const auto& [id, symbol] : symbols) span += std::abs(std::log(ratio_of(symbol)));
-  if (span < std::log(2.5)) return {};
+  const double first = std::max<double>(size.hint(), 1);
+  const double last = std::max<double>(workload_at(1)(size), 1);
+  const double span = std::abs(std::log(std::min(last, std::max(first, full_size)) / first));
+  if (span < std::log(narrowest_gap)) return {};
+  const double reach = span / std::abs(std::log(last / first));
   const int count = std::min(static_cast<int>(std::ceil(span / std::log(widest_gap))), most_on_one_side);
-  std::vector<Workload> workloads(count);
-  for (int i = 0; i < count; ++i) {
-    for (const auto& [id, symbol] : symbols) {
-      workloads[i].values[id] =
-          std::llround(std::max<double>(symbol.optimum, 1) * std::pow(ratio_of(symbol), (i + 1.0) / count));
-    }
-  }
+  std::vector<Workload> workloads;
+  for (int i = 1; i <= count; ++i) workloads.push_back(workload_at(reach * i / count));
   return workloads;
 }
 
@@ -45,20 +51,11 @@ std::int64_t Workload::operator()(const Dim& dim) const {
       .value();
 }
 
-std::vector<Workload> spread_workloads(const ir::Graph& graph) {
-  std::map<int, shape::Symbol> symbols;
-  for (const ir::Port& input : graph.inputs()) {
-    any_symbol(input.edge->elements(), [&](const shape::Symbol& symbol) {
-      symbols.emplace(symbol.id, symbol);
-      return false;
-    });
-  }
-  std::vector<Workload> workloads =
-      spread(symbols, [](const shape::Symbol& symbol) { return symbol.bounds.min; });
+std::vector<Workload> spread_workloads(const Dim& size) {
+  std::vector<Workload> workloads = spread_toward(size, &shape::Bounds::min);
   std::ranges::reverse(workloads);
   workloads.emplace_back();
-  for (Workload& larger : spread(symbols, [](const shape::Symbol& symbol) { return symbol.bounds.max; }))
-    workloads.push_back(std::move(larger));
+  std::ranges::move(spread_toward(size, &shape::Bounds::max), std::back_inserter(workloads));
   return workloads;
 }
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "ir/graph.h"
+#include "shape/dim.h"
 
 namespace stoker::codegen::cuda {
 
@@ -14,8 +14,8 @@ struct Workload {
   std::int64_t operator()(const Dim& dim) const;
 };
 
-/// The optimum, and as many smaller and larger workloads as the ranges of the inputs' symbols call for, from
-/// the smallest to the largest. A kernel that is the best for one batch size is poor for thirty times that.
-std::vector<Workload> spread_workloads(const ir::Graph& graph);
+/// The optimum, and as many smaller and larger workloads as a step with this many elements calls for, from
+/// the smallest to the largest. A kernel that is the best for one size is poor for thirty times that.
+std::vector<Workload> spread_workloads(const Dim& size);
 
 }  // namespace stoker::codegen::cuda

@@ -144,6 +144,8 @@ std::vector<Sample> contractions() {
       attending("causal_groups", {4, 2, 300, 300, 128, 128, true}),
       attending("biased", {2, 1, 50, 96, 32, 32, false, {1, 2, 50, 96}}),
       attending("one_query", {4, 4, 1, 1000, 64}),
+      attending("few_queries", {2, 1, 3, 700, 48, 48, false, {2, 1, 3, 700}}),
+      attending("causal_long", {1, 1, 530, 530, 32, 32, true}),
       attending("deep", {1, 1, 20, 20, 160}),
       {"shuffles",
        [](Sketch& s) -> Edges {

@@ -1,6 +1,7 @@
 // Attention that never writes its scores: each warp keeps a running softmax over blocks of keys.
 //
-// A block's warps divide its queries and, where there are too few of those to fill the GPU, the keys too.
+// A block's warps divide its queries. Where there are too few of those to fill the GPU, they divide the keys
+// too, and so do the blocks of a cluster.
 
 #pragma once
 
@@ -81,16 +82,20 @@ struct PartialResults {
   float output[P::key_warps][queries][ceil_div(P::value_depth, 16) * 16 + 4];
   float peak[P::key_warps][queries], total[P::key_warps][queries];
 
+  /// With those of the cluster's other blocks.
   DEVICE Vec<float, 8> merge(int query, int vector, float rate) const {
     float highest = -infinity();
-    UNROLLED(part, P::key_warps) highest = fmaxf(highest, peak[part][query]);
+    UNROLLED(rank, P::split) UNROLLED(part, P::key_warps) {
+      highest = fmaxf(highest, in_block<P::split>(rank, *this).peak[part][query]);
+    }
     Vec<float, 8> result{};
     float sum = 0;
-    UNROLLED(part, P::key_warps) {
-      const float weight =
-          peak[part][query] == highest ? 1 : fast::exp2((peak[part][query] - highest) * rate);
-      const Packed<float, 8> values = load<8>(&output[part][query][8 * vector]);
-      sum += weight * total[part][query];
+    UNROLLED(rank, P::split) UNROLLED(part, P::key_warps) {
+      const PartialResults& found = in_block<P::split>(rank, *this);
+      const float peak = found.peak[part][query];
+      const float weight = peak == highest ? 1 : fast::exp2((peak - highest) * rate);
+      const Packed<float, 8> values = load<8>(&found.output[part][query][8 * vector]);
+      sum += weight * found.total[part][query];
       UNROLLED(lane, 8) result[lane] += weight * values[lane];
     }
     const float scale = reciprocal_or_zero(sum);
@@ -116,7 +121,8 @@ DEVICE void run(const P& p) {
   static_assert(sizeof(Shared) <= P::shared_bytes);
   Shared& shared = *reinterpret_cast<Shared*>(shared_memory());
 
-  const QueryBlock<P, queries> block(p);
+  const QueryBlock<P, queries> block(p, blockIdx.x / P::split);
+  const int rank = blockIdx.x % P::split;
   const Index head = block.head, first_query = block.first_query, key_count = block.key_count;
   const int warp = warp_index();
   const int own_query = warp / P::key_warps * P::warp_queries;
@@ -134,12 +140,13 @@ DEVICE void run(const P& p) {
   await_predecessor();
   shared.q.template copy<P::threads>(
       [&](int i) { return Origin{p.q_row(head, first_query + i), first_query + i < p.queries()}; });
-  copy_keys(0, 0);
+  copy_keys(rank * keys, 0);
 
   Fragments<typename P::Math::Lanes, float, Scores::row_tiles, ceil_div(P::value_depth, 16) * 16> output{};
   RunningSoftmax<Scores::rows, P::has_bias> softmax(P::scale);
   const auto query_of = [&](int row) { return first_query + own_query + Scores::row_at(row); };
-  for (Index first = 0, stage = 0; first < key_count; first += keys, stage ^= P::stages - 1) {
+  for (Index first = rank * keys, stage = 0; first < key_count;
+       first += P::split * keys, stage ^= P::stages - 1) {
     const auto vector_of = [&](int vector) { return (first + own_key) / 8 + Scores::vector_at(vector); };
     Vec<float, 8> bias[Scores::rows][Scores::vectors];
     if constexpr (P::has_bias) {
@@ -149,7 +156,7 @@ DEVICE void run(const P& p) {
       }
     }
     await_copies<0>();
-    if constexpr (P::stages > 1) copy_keys(first + keys, stage ^ 1);
+    if constexpr (P::stages > 1) copy_keys(first + P::split * keys, stage ^ 1);
 
     Scores scores{};
     P::Math::template multiply<decltype(shared.q)::chunks>(
@@ -179,12 +186,14 @@ DEVICE void run(const P& p) {
             Vec<float, 2>{output.at(row, 2 * pair), output.at(row, 2 * pair + 1)});
     }
   }
-  __syncthreads();
+  await_cluster<P::split>();
   constexpr int vectors = P::value_depth / 8;
-  for (uint32 i = threadIdx.x; i < queries * vectors; i += P::threads) {
+  for (uint32 i = threadIdx.x * P::split + rank; i < queries * vectors; i += P::threads * P::split) {
     const Index query = first_query + i / vectors;
     if (query >= p.queries()) break;
     p.finish(head, query, i % vectors, p.fetch(head, query, i % vectors),
              shared.partial.merge(i / vectors, i % vectors, softmax.rate));
   }
+  // A block's shared memory ends with it.
+  if constexpr (P::split > 1) await_cluster<P::split>();
 }

@@ -58,7 +58,7 @@ DEVICE void run(const P& p) {
   static_assert(sizeof(Shared) <= P::shared_bytes);
   Shared& shared = *reinterpret_cast<Shared*>(shared_memory());
 
-  const QueryBlock<P, queries> block(p);
+  const QueryBlock<P, queries> block(p, blockIdx.x);
   const int steps = ceil_div(block.key_count, P::block_keys);
   const int batch = uint32(block.head) / uint32(p.heads());
   const int head = block.head - batch * p.heads();

@@ -12,10 +12,10 @@ struct QueryBlock {
   Index first_query, key_count;
 
   // Under a causal mask the last queries have the most work, so they start first.
-  DEVICE explicit QueryBlock(const P& p) {
+  DEVICE QueryBlock(const P& p, Unsigned index) {
     const Unsigned blocks_per_head = ceil_div(p.queries(), queries);
-    head = blockIdx.x / blocks_per_head;
-    first_query = (blocks_per_head - 1 - blockIdx.x % blocks_per_head) * queries;
+    head = index / blocks_per_head;
+    first_query = (blocks_per_head - 1 - index % blocks_per_head) * queries;
     key_count = P::is_causal ? min(p.keys(), first_query + queries) : p.keys();
   }
 

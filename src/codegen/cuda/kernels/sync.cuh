@@ -107,6 +107,24 @@ DEVICE void publish_barriers() {
     asm volatile("barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait;" ::: "memory");
 }
 
+/// Waits for all threads of a cluster of `blocks`, and sees what they have written.
+template <int blocks>
+DEVICE void await_cluster() {
+  if constexpr (blocks > 1) {
+    asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
+  } else {
+    __syncthreads();
+  }
+}
+
+/// What another block of a cluster of `blocks` has at this place of its shared memory.
+template <int blocks, class T>
+DEVICE const T& in_block(int rank, const T& own) {
+  const T* theirs = &own;
+  if constexpr (blocks > 1) asm("mapa.u64 %0, %1, %2;" : "=l"(theirs) : "l"(&own), "r"(rank));
+  return *theirs;
+}
+
 /// Writes 16 bytes to the shared memory of another block of the cluster, and counts them on its barrier.
 DEVICE void send_to_block(int rank, float4* to, Barrier& barrier, float4 value) {
   asm volatile(
