@@ -39,7 +39,7 @@ std::vector<NamedPass> pipeline(const BuildOptions& options) {
       {"fold_scales", carefully(fold_scales)},
       {"merge_projections", carefully(merge_projections)},
       {"multiply_bytes_as_floats", multiply_bytes_as_floats,
-       options.precision.value_or(Precision::fp32) <= Precision::tf32},
+       !is_for_gpu(options) || options.precision.value_or(Precision::fp32) <= Precision::tf32},
       // The CUDA target folds after it has packed the weights, and so goes over them once.
       {"fold_constants", fold_constants, !is_for_gpu(options)},
   };

@@ -11,7 +11,7 @@
 #include "cpu/copy.h"
 #include "cpu/kernels.h"
 #include "cpu/memory.h"
-#include "cpu/multiplier.h"
+#include "cpu/narrow_multiplier.h"
 #include "cpu/rows.h"
 
 namespace stoker::kernels {
@@ -21,10 +21,18 @@ namespace {
 constexpr Index key_block = 132;
 constexpr Index size = sizeof(float);
 
+// Keys and values are rounded again for each block of queries.
+bool suits_bf16(std::span<const Layout> operands) {
+  constexpr Index least_queries = 16;
+  return operands[0].dims[2] >= least_queries && operands[1].is_packed() && operands[2].is_packed();
+}
+
 class Attention {
  public:
-  Attention(const Layout& result, std::span<const Layout> operands, float scale, bool causal)
-      : result_(result),
+  Attention(const Layout& result, std::span<const Layout> operands, float scale, bool causal, bool allow_bf16)
+      : narrow_(allow_bf16 && suits_bf16(operands) ? bf16_multiplier() : std::nullopt),
+        multiplier_(narrow_ ? *narrow_ : vector_multiplier()),
+        result_(result),
         operands_(operands.begin(), operands.end()),
         scale_(scale),
         causal_(causal),
@@ -34,7 +42,13 @@ class Attention {
         value_depth_(result.dims[3]),
         query_block_(multiplier_.lanes * multiplier_.panel_vectors) {}
 
-  Index thread_bytes() const { return (key_depth_ + value_depth_ + 2 * key_block + 2) * query_block_ * size; }
+  Index thread_bytes() const {
+    const Index bias_bytes = key_block * query_block_ * size;
+    const Index narrowed_bytes =
+        narrow_ ? key_block * narrow_->row_bytes(std::max(key_depth_, value_depth_)) : 0;
+    return (key_depth_ + value_depth_ + key_block + 2) * query_block_ * size +
+           std::max(bias_bytes, narrowed_bytes);
+  }
 
   void operator()(const Call& call) const {
     const Index blocks = ceil_div(queries_, query_block_);
@@ -71,9 +85,35 @@ class Attention {
                             .segments = 1,
                             .depth = depth,
                             .b = reinterpret_cast<const std::byte*>(b),
-                            .output = {{panel(c, width).data, width * size}, accumulates},
+                            .output = {tile(c, width), accumulates},
                             .region = {first, count, 0, width}});
     }
+  }
+
+  static Tile tile(float* data, Index width) { return {reinterpret_cast<std::byte*>(data), width * size}; }
+
+  // In both products, `spare` is memory for narrowed factors.
+  void score_keys(const SoftmaxStep& step, Matrix keys, const float* q, float* spare) const {
+    if (!narrow_) return multiply(step.scores, keys, q, step.keys, key_depth_, step.width, false);
+    std::array<const std::byte*, key_block> starts;  // NOLINT(*-member-init)
+    for (Index row = 0; row < step.keys; ++row) starts[row] = keys.at(row, 0);
+    const Tile words = tile(spare, narrow_->row_bytes(key_depth_) / size);
+    narrow_->narrow_rows(words, {starts.data(), step.keys, 1, key_depth_});
+    multiply(step.scores, {words.data, words.stride, size}, q, step.keys, narrow_->words(key_depth_),
+             step.width, false);
+  }
+
+  void add_values(const SoftmaxStep& step, Matrix values, float* spare) const {
+    Index depth = step.keys;
+    if (narrow_) {
+      const Tile weights = tile(step.scores, step.width);
+      const Tile words = tile(spare, round_up(value_depth_, multiplier_.lanes));
+      narrow_->narrow_columns(weights, weights, depth, step.width);
+      narrow_->narrow_columns(words, {values.data, values.row_stride}, depth, value_depth_);
+      values = {words.data, words.stride, size};
+      depth = narrow_->words(depth);
+    }
+    multiply(step.output, values.transposed(), step.scores, value_depth_, depth, step.width, true);
   }
 
   static void set_bias(SoftmaxStep& step, Matrix bias, Index queries, float* memory) {
@@ -105,23 +145,24 @@ class Attention {
     std::fill_n(step.output, value_depth_ * width, 0);
     if (queries < width) std::fill_n(q, key_depth_ * width, 0);
     copy(panel(q, width), operand(0).from(first_query, 0).transposed(), key_depth_, queries, size);
+    if (narrow_) narrow_->narrow_columns(tile(q, width), tile(q, width), key_depth_, width);
 
     const Index seen = causal_ ? std::min(keys_, first_query + queries) : keys_;
     for (Index key = 0; key < seen; key += key_block) {
       step.keys = std::min(key_block, seen - key);
       if (causal_) step.horizon = first_query - key;
+      score_keys(step, operand(1).from(key, 0), q, memory);
       if (operands_.size() > 3) set_bias(step, operand(3).from(first_query, key), queries, memory);
-      multiply(step.scores, operand(1).from(key, 0), q, step.keys, key_depth_, width, false);
       routines_.advance_softmax(step);
-      multiply(step.output, operand(2).from(key, 0).transposed(), step.scores, value_depth_, step.keys, width,
-               true);
+      add_values(step, operand(2).from(key, 0), memory);
     }
     routines_.end_softmax(step);
     copy(head_of(call.result, result_, head).from(first_query, 0), panel(step.output, width).transposed(),
          queries, value_depth_, size);
   }
 
-  Multiplier multiplier_ = vector_multiplier();
+  std::optional<NarrowMultiplier> narrow_;
+  Multiplier multiplier_;
   RowRoutines routines_ = row_routines();
   Layout result_;
   std::vector<Layout> operands_;
@@ -132,8 +173,9 @@ class Attention {
 
 }  // namespace
 
-Kernel make_attention(const Layout& result, std::span<const Layout> operands, float scale, bool causal) {
-  const Attention attention(result, operands, scale, causal);
+Kernel make_attention(const Layout& result, std::span<const Layout> operands, float scale, bool causal,
+                      bool allow_bf16) {
+  const Attention attention(result, operands, scale, causal, allow_bf16);
   return {.run = attention, .thread_bytes = attention.thread_bytes()};
 }
 

@@ -121,12 +121,11 @@ class TapLocator {
 
 Kernel choose_conv(const Contraction& contraction, const std::vector<Sliding>& sliding, Index groups) {
   if (std::optional<Kernel> kernel = make_depthwise(contraction, sliding, groups)) return *kernel;
-  // Without a matrix unit bf16 only halves the time, and Winograd's larger squares do better than that.
-  const Index side = choose_winograd_side(contraction, sliding, groups);
-  if (side < 4 || has_bf16_matrix_unit()) {
+  if (has_bf16_matrix_unit()) {
     if (std::optional<Kernel> kernel = make_bf16_conv(contraction, sliding, groups)) return *kernel;
   }
-  if (side > 1) return make_winograd(contraction, sliding, side);
+  if (const Index side = choose_winograd_side(contraction, sliding, groups); side > 1)
+    return make_winograd(contraction, sliding, side);
 
   const Layout& weights = contraction.weights;
   const Index size = contraction.x.element_size();

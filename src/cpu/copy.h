@@ -19,4 +19,8 @@ struct Matrix {
 /// Copies between any strides, so it also fills and transposes.
 void copy(Matrix to, Matrix from, Index rows, Index columns, Index element_size);
 
+/// The case of `copy` for elements of 4 bytes, where `to` is packed along its rows and `from` along its
+/// columns.
+void transpose_words(Matrix to, Matrix from, Index rows, Index columns);
+
 }  // namespace stoker::kernels

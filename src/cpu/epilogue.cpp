@@ -75,7 +75,7 @@ Output Epilogue::output(const Call& call) const {
   return output;
 }
 
-void Epilogue::run(const Call& call, Region region) const {
+void Epilogue::run(const Call& call, const Region& region) const {
   if (rest_) rest_->run(call.result, call.arguments, region);
 }
 

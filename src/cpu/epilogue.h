@@ -23,7 +23,7 @@ class Epilogue {
   /// The whole result.
   Output output(const Call& call) const;
   /// Does the rest, in place.
-  void run(const Call& call, Region region) const;
+  void run(const Call& call, const Region& region) const;
 
  private:
   bool absorb(const Function& function, const scalar::Instruction& instruction, int other);

@@ -19,6 +19,9 @@ namespace {
 constexpr Index chunk_depth = 512;
 // Weights up to this size stay in cache, so short blocks of rows can read them again and again.
 constexpr Index cached_weight_bytes = 192 << 10;
+constexpr Index least_block_rows = 48;
+constexpr Index most_block_rows = 264;
+constexpr Index cached_row_bytes = 512 << 10;
 // An epilogue waits for this many results, to pay for its own start.
 constexpr Index epilogue_elements = 6144;
 
@@ -43,31 +46,50 @@ std::vector<Chunk> cut_into_chunks(Index segments, Index depth) {
   return chunks;
 }
 
+// Narrowing x takes about as long as this many products with each element, and with each row.
+constexpr Index least_narrow_columns = 16;
+constexpr Index least_narrow_weights = 512;
+
+std::optional<NarrowMultiplier> choose_narrowing(const Contraction& contraction, const Gemm& gemm) {
+  const Index columns = contraction.result.dims.back();
+  const Index depth = gemm.segments * gemm.depth;
+  if (contraction.result.type != DataType::fp32 || contraction.packed == nullptr || gemm.groups > 1 ||
+      gemm.step != sizeof(float) || columns < least_narrow_columns || depth * columns < least_narrow_weights)
+    return std::nullopt;
+  const auto bytes = contraction.has_byte_factors && gemm.segments == 1 ? byte_multiplier() : std::nullopt;
+  return bytes || !contraction.allow_bf16 ? bytes : bf16_multiplier();
+}
+
 class BlockedProduct {
  public:
   BlockedProduct(const Contraction& contraction, Gemm gemm)
       : gemm_(std::move(gemm)),
-        multiplier_(find_multiplier(contraction.result.type)),
+        narrow_(choose_narrowing(contraction, gemm_)),
+        multiplier_(narrow_ ? *narrow_ : find_multiplier(contraction.result.type)),
+        depth_(gemm_.segments * gemm_.depth),
+        narrow_row_bytes_(narrow_ ? narrow_->row_bytes(depth_) : 0),
         columns_(contraction.result.dims.back()),
-        panels_(multiplier_, contraction.result.type, gemm_.segments * gemm_.depth, columns_, gemm_.groups),
-        chunks_(cut_into_chunks(gemm_.segments, gemm_.depth)),
+        panels_(multiplier_, contraction.result.type,
+                narrow_ ? narrow_->words(depth_) + narrow_->extra_words : depth_, columns_, gemm_.groups),
+        chunks_(choose_chunks()),
         epilogue_(contraction.result, contraction.epilogue, true) {
     place_matrices();
     const Index batches = packed_batches_.elements();
-    blocking_ = {batches, contraction.result.elements() / columns_ / batches, panels_.size(),
-                 panels_.bytes() <= cached_weight_bytes ? 48 : 264, contraction.threads};
-    work_ = contraction.result.elements() * (1 + gemm_.segments * gemm_.depth / 8) + packed_bytes() / 4;
+    blocking_ = {batches, contraction.result.elements() / columns_ / batches, panels_.size(), block_rows(),
+                 contraction.threads};
+    work_ = contraction.result.elements() * (1 + depth_ / 8) + packed_bytes() / 4;
     if (contraction.packed == nullptr) return;
     const auto pack_constants = [&](std::byte* to) {
       pack(to, contraction.constant_weights, contraction.threads);
     };
-    constant_weights_ =
-        contraction.packed->get(Form::panels, packed_bytes(), pack_constants, unpacker(contraction));
+    constant_weights_ = contraction.packed->get(narrow_ ? Form::narrow_panels : Form::panels, packed_bytes(),
+                                                pack_constants, unpacker(contraction));
   }
 
   Index shared_bytes() const { return constant_weights_ == nullptr ? packed_bytes() : 0; }
   Index thread_bytes() const {
-    return blocking_.most_rows() * (gemm_.segments * Index{sizeof(std::byte*)} + gemm_.row_bytes);
+    return blocking_.most_rows() *
+           (narrow_row_bytes_ + gemm_.segments * Index{sizeof(std::byte*)} + gemm_.row_bytes);
   }
 
   void run(const Call& call) const {
@@ -89,6 +111,19 @@ class BlockedProduct {
  private:
   Index packed_bytes() const { return source_batches_.elements() * panels_.bytes(); }
 
+  // Extra words apply to the whole depth.
+  std::vector<Chunk> choose_chunks() const {
+    if (!narrow_) return cut_into_chunks(gemm_.segments, gemm_.depth);
+    const Index words = narrow_->words(depth_);
+    return narrow_->extra_words > 0 ? std::vector<Chunk>{{0, 1, 0, words}} : cut_into_chunks(1, words);
+  }
+
+  Index block_rows() const {
+    if (panels_.bytes() <= cached_weight_bytes) return least_block_rows;
+    return narrow_ ? std::clamp(cached_row_bytes / narrow_row_bytes_, least_block_rows, most_block_rows)
+                   : most_block_rows;
+  }
+
   // A matrix that repeats is packed once, and batches that all share one matrix are one batch.
   void place_matrices() {
     source_batches_ = packed_batches_ = gemm_.weights.axes(0, gemm_.weights.rank() - 2);
@@ -109,7 +144,7 @@ class BlockedProduct {
   }
 
   PackedWeights::Convert unpacker(const Contraction& contraction) const {
-    if (source_batches_.elements() > 1 || gemm_.weights.type != contraction.result.type) return {};
+    if (narrow_ || source_batches_.elements() > 1 || gemm_.weights.type != contraction.result.type) return {};
     return std::bind_front(&Panels::unpack, panels_, source_matrix(contraction.constant_weights, 0));
   }
 
@@ -118,17 +153,32 @@ class BlockedProduct {
                  [&](Index begin, Index end, int) {
                    for (Index item = begin; item < end; ++item) {
                      const Index batch = item / panels_.size();
-                     panels_.pack(to + batch * panels_.bytes(), item % panels_.size(),
-                                  source_matrix(weights, batch), gemm_.weights.type);
+                     pack_panel(to + batch * panels_.bytes(), item % panels_.size(),
+                                source_matrix(weights, batch));
                    }
                  });
   }
 
+  void pack_panel(std::byte* to, Index index, Matrix source) const {
+    if (narrow_) return panels_.pack_narrowed(to, index, source, gemm_.weights.type, depth_, *narrow_);
+    panels_.pack(to, index, source, gemm_.weights.type);
+  }
+
+  // Gives `Product::a` for some rows.
+  const std::byte* const* find_rows(std::byte* x, Index row, Index rows, std::byte* memory) const {
+    const Tile narrowed{memory, narrow_row_bytes_};
+    auto* starts = narrowed.row<const std::byte*>(rows);
+    gemm_.locate(starts, reinterpret_cast<std::byte*>(starts + rows * gemm_.segments), x, row, rows);
+    if (narrow_) {
+      narrow_->narrow_rows(narrowed, {starts, rows, gemm_.segments, gemm_.depth});
+      for (Index i = 0; i < rows; ++i) starts[i] = narrowed.row<std::byte>(i);
+    }
+    return starts;
+  }
+
   void run_block(const Call& call, const Blocking::Block& block, std::byte* memory) const {
     const auto& [batch, row, rows, first_panel, end_panel] = block;
-    auto* starts = as<const std::byte*>(memory);
-    gemm_.locate(starts, memory + rows * gemm_.segments * sizeof *starts, call.operands[0], row, rows);
-
+    const std::byte* const* starts = find_rows(call.operands[0], row, rows, memory);
     const std::byte* weights = constant_weights_ != nullptr ? constant_weights_ : call.shared_memory;
     weights += offset_of(packed_batches_, packed_batches_.rank(), batch);
     const Output output = epilogue_.output(call);
@@ -163,8 +213,9 @@ class BlockedProduct {
   }
 
   Gemm gemm_;
+  std::optional<NarrowMultiplier> narrow_;
   Multiplier multiplier_;
-  Index columns_;
+  Index depth_, narrow_row_bytes_, columns_;
   Panels panels_;
   std::vector<Chunk> chunks_;
   Epilogue epilogue_;

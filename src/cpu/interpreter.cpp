@@ -39,9 +39,17 @@ struct Interpreter::State {
   alignas(cache_line) std::array<std::byte, stack_bytes> stack;
   /// The inputs and then the result, at the start of the plane in hand.
   std::array<Matrix, Program::max_values + 1> matrices;
-  std::array<Tile, Program::max_values> tiles;
+  /// The values' tiles. As structs, they would be stored in halves and loaded whole, which stalls a
+  /// processor.
+  std::array<std::byte*, Program::max_values> starts;
+  std::array<Index, Program::max_values> strides;
   /// For an input with one row: where the copy in its slot came from.
   std::array<const std::byte*, Program::max_values> copied_from;
+
+  Tile tile(std::size_t value) const { return {starts[value], strides[value]}; }
+  Tile place(std::size_t value, Tile tile) {
+    return {starts[value] = tile.data, strides[value] = tile.stride};
+  }
 };
 
 Interpreter::Interpreter(const Program& program, std::vector<Layout> layouts)
@@ -115,14 +123,14 @@ int Interpreter::assign_slots() {
   return slots;
 }
 
-void Interpreter::run(std::byte* result, std::span<std::byte* const> inputs, Region region) const {
+void Interpreter::run(std::byte* result, std::span<std::byte* const> inputs, const Region& region) const {
   State state;  // NOLINT(*-member-init): clearing it would cost more than most runs.
   for (int i = input_count_; i < first_instruction_; ++i) {
     Value value = values_[i];
     if (value.slot < 0) continue;
-    state.tiles[i] = {state.stack.data() + value.slot * slot_bytes_, 0};
-    copy({state.tiles[i].data, 0, value.element_size}, {reinterpret_cast<std::byte*>(&value.literal), 0, 0},
-         1, std::min(region.columns, block_columns_), value.element_size);
+    const Tile tile = state.place(i, {state.stack.data() + value.slot * slot_bytes_, 0});
+    copy({tile.data, 0, value.element_size}, {reinterpret_cast<std::byte*>(&value.literal), 0, 0}, 1,
+         std::min(region.columns, block_columns_), value.element_size);
   }
   std::fill_n(state.copied_from.begin(), input_count_, nullptr);
 
@@ -153,12 +161,12 @@ void Interpreter::run_plane(State& state, Index rows, Index columns) const {
   }
 }
 
-void Interpreter::load_inputs(State& state, Region block) const {
+void Interpreter::load_inputs(State& state, const Region& block) const {
   for (int i = 0; i < input_count_; ++i) {
     const Value& value = values_[i];
     const Matrix from = state.matrices[i].from(block.row, block.column);
     if (value.slot < 0) {
-      state.tiles[i] = {from.data, from.row_stride};
+      state.place(i, {from.data, from.row_stride});
       continue;
     }
     const bool is_one_row = from.row_stride == 0;
@@ -167,12 +175,12 @@ void Interpreter::load_inputs(State& state, Region block) const {
                     is_one_row ? 0 : block.columns * value.element_size};
     copy({tile.data, tile.stride, value.element_size}, from, is_one_row ? 1 : block.rows, block.columns,
          value.element_size);
-    state.tiles[i] = tile;
+    state.place(i, tile);
     state.copied_from[i] = from.data;
   }
 }
 
-void Interpreter::run_block(State& state, Region block) const {
+void Interpreter::run_block(State& state, const Region& block) const {
   const Matrix result = state.matrices[input_count_].from(block.row, block.column);
   Value last = values_.back();
   if (operations_.empty()) {
@@ -186,15 +194,14 @@ void Interpreter::run_block(State& state, Region block) const {
   for (const Operation& operation : operations_) {
     const Value& value = values_[operation.result];
     const auto& [a, b, c] = operation.operands;
-    const std::array operands{state.tiles[a], state.tiles[b], state.tiles[c]};
-    Tile& tile = state.tiles[operation.result];
-    tile = value.slot < 0
-               ? Tile{result.data, result.row_stride}
-               : Tile{state.stack.data() + value.slot * slot_bytes_, block.columns * value.element_size};
-    operation.loop(tile, operands.data(), block.rows, block.columns);
+    const std::array operands{state.tile(a), state.tile(b), state.tile(c)};
+    const Tile tile = value.slot < 0 ? Tile{result.data, result.row_stride}
+                                     : Tile{state.stack.data() + value.slot * slot_bytes_,
+                                            block.columns * value.element_size};
+    operation.loop(state.place(operation.result, tile), operands.data(), block.rows, block.columns);
   }
   if (last.slot >= 0) {
-    const Tile tile = state.tiles[values_.size() - 1];
+    const Tile tile = state.tile(values_.size() - 1);
     copy(result, {tile.data, tile.stride, last.element_size}, block.rows, block.columns, last.element_size);
   }
 }

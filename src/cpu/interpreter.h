@@ -20,7 +20,7 @@ class Interpreter {
   Interpreter(const scalar::Program& program, std::vector<Layout> layouts);
 
   /// The result may be one of the inputs, if it has that input's layout.
-  void run(std::byte* result, std::span<std::byte* const> inputs, Region region) const;
+  void run(std::byte* result, std::span<std::byte* const> inputs, const Region& region) const;
 
  private:
   /// Where a value of the program is kept.
@@ -42,8 +42,8 @@ class Interpreter {
   void choose_operations(const scalar::Program& program);
   int assign_slots();
   void run_plane(State& state, Index rows, Index columns) const;
-  void load_inputs(State& state, Region block) const;
-  void run_block(State& state, Region block) const;
+  void load_inputs(State& state, const Region& block) const;
+  void run_block(State& state, const Region& block) const;
 
   std::vector<Layout> layouts_;
   std::vector<Value> values_;

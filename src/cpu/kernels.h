@@ -38,7 +38,8 @@ Kernel make_softmax(const Layout& result, const Layout& x);
 Kernel make_normalize(const Layout& result, const Layout& x, float epsilon, bool center,
                       const std::optional<Function>& epilogue);
 /// `operands` are q, k, v and perhaps a bias.
-Kernel make_attention(const Layout& result, std::span<const Layout> operands, float scale, bool causal);
+Kernel make_attention(const Layout& result, std::span<const Layout> operands, float scale, bool causal,
+                      bool allow_bf16);
 
 class PackedWeights;
 
@@ -46,7 +47,7 @@ class PackedWeights;
 struct Contraction {
   Layout result, x, weights;
   std::optional<Function> epilogue;
-  bool allow_bf16;
+  bool allow_bf16, has_byte_factors;
   int threads;
   /// Where the weights are constant: their address, and where their packed form is kept for all contexts.
   std::byte* constant_weights;

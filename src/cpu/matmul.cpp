@@ -5,7 +5,9 @@
 namespace stoker::kernels {
 
 Kernel make_matmul(const Contraction& contraction) {
-  if (std::optional<Kernel> kernel = make_bf16_matmul(contraction)) return *kernel;
+  if (has_bf16_matrix_unit()) {
+    if (std::optional<Kernel> kernel = make_bf16_matmul(contraction)) return *kernel;
+  }
 
   const Layout& x = contraction.x;
   Layout weights = contraction.weights;

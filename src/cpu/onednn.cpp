@@ -15,6 +15,7 @@
 #include "base/integer.h"
 #include "cpu/epilogue.h"
 #include "cpu/memory.h"
+#include "cpu/narrow_multiplier.h"
 #include "cpu/packed_weights.h"
 
 namespace stoker::kernels {
@@ -250,7 +251,8 @@ std::optional<Kernel> make_bf16_conv(const Contraction& contraction, const std::
   return make_kernel(contraction, problem);
 }
 
-bool has_bf16_matrix_unit() { return has_isa(dnnl::cpu_isa::avx512_core_amx); }
+// Our own multiplier is missing where the instruction set has been limited.
+bool has_bf16_matrix_unit() { return bf16_multiplier() && has_isa(dnnl::cpu_isa::avx512_core_amx); }
 
 }  // namespace stoker::kernels
 

@@ -8,6 +8,24 @@
 #include "cpu/loops.h"
 
 namespace stoker::kernels {
+namespace {
+
+void copy_widened(Tile to, DataType type, Matrix source, DataType source_type, Index rows, Index columns) {
+  const auto size = static_cast<Index>(size_of(source_type));
+  if (source_type == type) return copy({to.data, to.stride, size}, source, rows, columns, size);
+
+  const Loop widen = find_loop(scalar::Opcode::cast, source_type, type);
+  std::array<std::uint16_t, 4096> halves;  // NOLINT(*-member-init)
+  const Tile narrow{reinterpret_cast<std::byte*>(halves.data()), size * columns};
+  const Index block_rows = std::ssize(halves) / columns;
+  for (Index row = 0; row < rows; row += block_rows) {
+    const Index count = std::min(block_rows, rows - row);
+    copy({narrow.data, narrow.stride, size}, source.from(row, 0), count, columns, size);
+    widen(to.from(row), &narrow, count, columns);
+  }
+}
+
+}  // namespace
 
 Panels::Panels(const Multiplier& multiplier, DataType type, Index depth, Index columns, Index groups)
     : type_(type), depth_(depth) {
@@ -29,22 +47,18 @@ Panels::Panels(const Multiplier& multiplier, DataType type, Index depth, Index c
 
 void Panels::pack(std::byte* to, Index index, Matrix source, DataType source_type) const {
   const Panel& panel = panels_[index];
-  const auto size = static_cast<Index>(size_of(type_));
   const Tile packed{to + panel.offset, panel.row_bytes};
-  source = source.from(0, panel.column);
-  if (panel.columns * size < panel.row_bytes) std::memset(packed.data, 0, depth_ * panel.row_bytes);
-  if (source_type == type_)
-    return copy({packed.data, packed.stride, size}, source, depth_, panel.columns, size);
+  if (panel.columns * size_of(type_) < panel.row_bytes) std::memset(packed.data, 0, depth_ * panel.row_bytes);
+  copy_widened(packed, type_, source.from(0, panel.column), source_type, depth_, panel.columns);
+}
 
-  const Loop widen = find_loop(scalar::Opcode::cast, source_type, type_);
-  std::array<std::uint16_t, 4096> halves;  // NOLINT(*-member-init)
-  const Tile narrow{reinterpret_cast<std::byte*>(halves.data()), 2 * panel.columns};
-  const Index block_rows = std::ssize(halves) / panel.columns;
-  for (Index row = 0; row < depth_; row += block_rows) {
-    const Index rows = std::min(block_rows, depth_ - row);
-    copy({narrow.data, narrow.stride, 2}, source.from(row, 0), rows, panel.columns, 2);
-    widen(packed.from(row), &narrow, rows, panel.columns);
-  }
+void Panels::pack_narrowed(std::byte* to, Index index, Matrix source, DataType source_type, Index depth,
+                           const NarrowMultiplier& multiplier) const {
+  const Panel& panel = panels_[index];
+  const AlignedBytes memory = allocate_aligned(depth * panel.row_bytes, cache_line);
+  const Tile wide{memory.get(), panel.row_bytes};
+  copy_widened(wide, type_, source.from(0, panel.column), source_type, depth, panel.columns);
+  multiplier.narrow_columns({to + panel.offset, panel.row_bytes}, wide, depth, panel.columns);
 }
 
 void Panels::unpack(Matrix source, std::byte* from) const {

@@ -4,7 +4,7 @@
 
 #include "cpu/copy.h"
 #include "cpu/layout.h"
-#include "cpu/multiplier.h"
+#include "cpu/narrow_multiplier.h"
 
 namespace stoker::kernels {
 
@@ -27,6 +27,9 @@ class Panels {
 
   /// Writes one panel of the packed matrix `to`. A source of a half type is widened.
   void pack(std::byte* to, Index index, Matrix source, DataType source_type) const;
+  /// The same, for panels that are as deep as the words of `depth` factors.
+  void pack_narrowed(std::byte* to, Index index, Matrix source, DataType source_type, Index depth,
+                     const NarrowMultiplier& multiplier) const;
   /// Undoes the packing of every panel, for a source of the same type.
   void unpack(Matrix source, std::byte* from) const;
 

@@ -200,7 +200,9 @@ double cost_of(const Contraction& contraction, Index m) {
   const auto outputs = static_cast<double>(dims[3]);
   const double position =
       std::max(squares, fetch) * inputs * outputs + (m > 1 ? squares * transform * (inputs + outputs) : 0);
-  return static_cast<double>((m + 2) * (m + 2)) * position;
+  // Transforms would magnify bf16's rounding, so only the direct method gains from it.
+  const double speed = m == 1 && contraction.allow_bf16 && bf16_multiplier() ? 2 : 1;
+  return static_cast<double>((m + 2) * (m + 2)) * position / speed;
 }
 
 }  // namespace

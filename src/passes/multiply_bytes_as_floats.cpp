@@ -57,19 +57,34 @@ Edge multiply_in_parts(Edge a, Edge b, std::int64_t longest) {
   return total;
 }
 
+bool is_cast_to_fp32(Edge x) { return x->is_map(Opcode::cast) && x->type == DataType::fp32; }
+
+// The most that a product of two elements can be, if this is a MatMul of bytes.
+std::optional<std::int64_t> largest_product(Edge x) {
+  constexpr std::int64_t deepest = 1 << 16;
+  if (!x->is<MatMul>() || x->type != DataType::int32) return std::nullopt;
+  const Dim& depth = x->operands[0]->shape.back();
+  if (!depth.is_constant() || depth.value() > deepest) return std::nullopt;
+  const std::int64_t a = magnitude(x->operands[0]);
+  const std::int64_t b = magnitude(x->operands[1]);
+  return std::max(a, b) <= largest_factor ? std::optional(a * b) : std::nullopt;
+}
+
 }  // namespace
 
 GraphPtr multiply_bytes_as_floats(const Graph& graph) {
-  constexpr std::int64_t deepest = 1 << 16;
-  return rewrite(graph, [](Graph& /*copy*/, Edge old, const Edges& in) {
-    if (!old->is<MatMul>() || old->type != DataType::int32) return Edge();
-    const Dim& depth = in[0]->shape.back();
-    if (!depth.is_constant() || depth.value() > deepest) return Edge();
-    const std::int64_t a = magnitude(in[0]);
-    const std::int64_t b = magnitude(in[1]);
-    if (std::max(a, b) > largest_factor) return Edge();
-    return multiply_in_parts(in[0], in[1],
-                             static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(largest_sum / (a * b))));
+  const Uses uses(graph);
+  // Sums that are only rounded to fp32 need not be exact beyond its precision.
+  const auto is_only_rounded = [&](Edge x) {
+    return uses.is_used_once(x) && is_cast_to_fp32(uses.users(x)[0]);
+  };
+  return rewrite(graph, [&](Graph& /*copy*/, Edge old, const Edges& in) {
+    if (is_cast_to_fp32(old) && is_only_rounded(old->operands[0]) && largest_product(in[0]))
+      return matmul(cast(in[0]->operands[0], DataType::fp32), cast(in[0]->operands[1], DataType::fp32));
+    const std::optional<std::int64_t> largest = is_only_rounded(old) ? std::nullopt : largest_product(old);
+    if (!largest) return Edge();
+    return multiply_in_parts(
+        in[0], in[1], static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(largest_sum / *largest)));
   });
 }
 

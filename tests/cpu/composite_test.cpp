@@ -88,5 +88,26 @@ TEST(CpuComposite, AttentionWithGroupsMasksAndLongSequences) {
   }
 }
 
+// The factors are exact in bf16, so only the weights of the values are rounded.
+TEST(CpuComposite, AttentionUnderBf16) {
+  for (int seed = 0; seed < 36; seed += 3) {
+    Trial trial(seed);
+    const auto queries = trial.one_of<Index>({17, 70});
+    const auto keys = trial.one_of<Index>({7, 70, 151});
+    const auto depth = trial.one_of<Index>({3, 20, 64});
+    const auto operand = [&](const Shape& shape) {
+      return trial.input(trial.integers(DataType::fp32, shape, -1, 1), true);
+    };
+    const Edge q = operand({1, 2, queries, depth});
+    const Edge k = operand({1, 2, keys, depth});
+    const Edge v = operand({1, 2, keys, trial.one_of<Index>({3, 32, 67})});
+    const Edge bias =
+        trial.chance(0.5) ? trial.input(any_mask(trial, q->type, {1, 2, queries, keys}), true) : nullptr;
+    const Edge y = ir::attention(q, k, v, bias, {0.4, trial.chance(0.5)});
+    const std::vector<Array> results = trial.run({y, ir::expand(y)}, Precision::bf16);
+    ASSERT_TRUE(agree(results[0], results[1], 0x1p-8));
+  }
+}
+
 }  // namespace
 }  // namespace stoker::cpu_test

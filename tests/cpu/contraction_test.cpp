@@ -140,6 +140,25 @@ TEST(CpuMatMul, LargeWeightsAreCutIntoChunks) {
   }
 }
 
+// Sums of these sizes are exact in fp32 too, where a processor has no instructions for bytes.
+TEST(CpuMatMul, BytesLessTheirZeroPointAreExact) {
+  for (int seed = 0; seed < 60; ++seed) {
+    Trial trial(seed);
+    const DataType type = trial.one_of({DataType::uint8, DataType::int8});
+    const Index least = type == DataType::int8 ? -128 : 0;
+    const Shape shape{trial.between(1, 20), trial.between(16, 70)};
+    const Index depth = trial.chance(0.2) ? trial.between(300, 512) : trial.between(32, 70);
+    const Array stored = trial.integers(type, {shape[0], depth}, least, least + 255);
+    const Array zero = trial.integers(type, {}, least, least + 255);
+    const Array b = trial.integers(DataType::fp32, {depth, shape[1]}, -128, trial.chance(0.9) ? 127 : 128);
+    const Edge shifted =
+        ir::cast(trial.input(stored), DataType::int32) - ir::cast(trial.input(zero), DataType::int32);
+    Edge y = ir::matmul(ir::cast(shifted, b.type), trial.constant(b));
+    const Array a(b.type, stored.shape, [&](const Shape& i) { return stored.at(i) - zero[0]; });
+    ASSERT_TRUE(agree(run_at_any_precision(trial, y), matmul_reference(a, b, shape)));
+  }
+}
+
 TEST(CpuMatMul, WhatFollowsJoinsItsStep) {
   Trial trial(0);
   const Array x = trial.reals(DataType::fp32, {6, 8});
@@ -212,10 +231,11 @@ TEST(CpuConv, WideLayersUnderBf16) {
                          trial.between(0, 1)};
     };
     const std::vector<ir::Sliding> axes{any_axis(), any_axis()};
-    const Array x = trial.integers(DataType::fp32, {trial.between(1, 2), trial.between(3, 6),
-                                                    trial.between(3, 9), trial.between(64, 67)});
+    const Array x =
+        trial.integers(DataType::fp32, {trial.between(1, 2), trial.between(3, 6), trial.between(3, 9),
+                                        trial.one_of<Index>({3, 16, 33, 64, 67, 290})});
     const Array filters =
-        trial.integers(x.type, {trial.between(32, 70), axes[0].size, axes[1].size, x.shape[3]});
+        trial.integers(x.type, {trial.between(16, 70), axes[0].size, axes[1].size, x.shape[3]});
     const Array matrix = trial.integers(x.type, {x.shape[3], filters.shape[0]});
     const Shape shape{x.shape[0], ir::slide_count(x.shape[1], axes[0]).value(),
                       ir::slide_count(x.shape[2], axes[1]).value(), filters.shape[0]};

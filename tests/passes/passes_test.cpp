@@ -160,6 +160,15 @@ TEST_F(Passes, MergeProjectionsThatHaveNoEpilogue) {
   EXPECT_EQ(count("matmul"), 2);
 }
 
+TEST_F(Passes, BytesAreMultipliedInPartsOnlyWhereTheSumsMustBeExact) {
+  const auto product = [&] {
+    const Edge a = cast(cast(input({3, 1024}, fp32, 0, 255), uint8), int32);
+    return matmul(a, cast(cast(weights({1024, 16}, 127), int8), int32));
+  };
+  apply({cast(product(), fp32), cast(product() + 1, fp32)}, {multiply_bytes_as_floats}, 1e-7);
+  EXPECT_EQ(count("matmul"), 1 + 2);
+}
+
 TEST_F(Passes, WidenHalvesBetweenInputsAndOutputs) {
   const Edge x = input({4, 8}, fp16);
   apply({matmul(x * x, weights({8, 3}, 1, fp16)) + 1}, {widen_halves}, 1e-3);

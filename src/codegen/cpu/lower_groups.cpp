@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/data_type.h"
+#include "codegen/cpu/byte_factors.h"
 #include "codegen/cpu/lowering.h"
 
 namespace stoker::codegen::cpu {
@@ -101,15 +102,18 @@ View Lowering::contraction_weights(Edge node, DataType type) {
 
 void Lowering::add_matmul(Edge node, const View& result, const std::optional<Program>& epilogue) {
   const View a = steps_.as_type(operand(node, 0), result.type);
-  const View b = contraction_weights(node, result.type);
+  const std::optional<Bytes> bytes = byte_weights(node);
+  const View b = bytes ? steps_.weight(DataType::bf16, node->operands[1]->shape, *bytes)
+                       : contraction_weights(node, result.type);
   Dims a_shape = result.shape;
   a_shape.back() = a.shape.back();
   Dims b_shape = b.shape;
   b_shape.insert(b_shape.begin(), result.rank() - b.rank(), 1);
-  steps_
-      .add(CpuOperation::matmul, result, {a.broadcast(a_shape), b.broadcast(b_shape)}, epilogue,
-           2 * a_shape.back())
-      .allow_bf16 = precision_ == Precision::bf16;
+  plan::CpuStepT& step =
+      steps_.add(CpuOperation::matmul, result, {a.broadcast(a_shape), b.broadcast(b_shape)}, epilogue,
+                 2 * a_shape.back());
+  step.allow_bf16 = precision_ == Precision::bf16;
+  step.has_byte_factors = bytes.has_value();
 }
 
 void Lowering::add_conv(Edge node, const View& result, const std::optional<Program>& epilogue) {

@@ -2,114 +2,27 @@
 
 #include "cpu/multiplier.h"
 
-#include <algorithm>
-
-#include "base/integer.h"
-#include "cpu/memory.h"
 #include "cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/simd/multiplier.cpp"
 #include <hwy/foreach_target.h>
 // The header below is read again for each instruction set.
-#include "cpu/simd/sums-inl.h"
+#include "cpu/simd/tiles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stoker::kernels::HWY_NAMESPACE {
 namespace {
 
-// Four need 32 registers.
-constexpr int panel_vectors = HWY_ARCH_ARM_A64 || lanes >= 16 ? 4 : 2;
-
-/// Walks ahead of the loads, through memory that a later product reads.
-struct Prefetcher {
-  const std::byte* next;
-  Index step;
-
-  HWY_INLINE void advance() {
-    __builtin_prefetch(next, 0, 2);
-    next += step;
+struct Fp32Words : PlainSums {
+  static HWY_INLINE Vector add_products(Vector sum, Vector left, Vector right) {
+    return hn::MulAdd(left, right, sum);
   }
 };
 
-template <int rows, int vectors>
-HWY_INLINE void add_segment(Sums<rows, vectors>& sums, const Product& product, const std::byte* const* starts,
-                            const float*& b, Prefetcher& prefetcher) {
-  const std::byte* a[rows];
-  STOKER_UNROLLED for (int row = 0; row < rows; ++row) a[row] = starts[row];
-  const float* end = b + product.depth * vectors * lanes;
-  const Index step = product.a_step;
-  for (Index offset = product.a_offset; b != end; offset += step, b += vectors * lanes) {
-    // Narrow panels have no load to spare.
-    if constexpr (vectors > 1) prefetcher.advance();
-    Vector right[vectors];
-    STOKER_UNROLLED for (int i = 0; i < vectors; ++i) right[i] = load(b + i * lanes);
-    STOKER_UNROLLED for (int row = 0; row < rows; ++row) {
-      const Vector left = splat(*as<float>(a[row] + offset));
-      STOKER_UNROLLED for (int i = 0; i < vectors; ++i) sums.at[row][i] =
-          hn::MulAdd(left, right[i], sums.at[row][i]);
-    }
-  }
-}
-
-// The processor's own prefetcher does not foresee these short pieces of rows.
-template <int rows, int vectors>
-HWY_INLINE void prefetch(Tile tile, Index row, Index column) {
-  if (tile.data == nullptr) return;
-  STOKER_UNROLLED for (int i = 0; i < rows; ++i) {
-    STOKER_UNROLLED for (Index at = 0; at < vectors * lanes; at += cache_line / sizeof(float)) {
-      __builtin_prefetch(tile.row<float>(row + i) + column + at);
-    }
-  }
-}
-
-// Does as many tiles as fit, from `row` on.
-template <int rows, int vectors>
-HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const Product& product, Index& row,
-                                             Prefetcher& shared_prefetcher) {
-  const Region region = product.region;
-  Prefetcher prefetcher = shared_prefetcher;
-  for (; row + rows <= region.rows; row += rows) {
-    if (product.is_output_cold) {
-      prefetch<rows, vectors>(product.output.tile, region.row + row, region.column);
-      prefetch<rows, vectors>(product.output.finish.residual, region.row + row, region.column);
-    }
-    Sums<rows, vectors> sums;
-    const float* b = as<float>(product.b);
-    for (Index segment = 0; segment < product.segments; ++segment) {
-      add_segment(sums, product, product.a + segment * region.rows + row, b, prefetcher);
-    }
-    sums.write(product.output, {region.row + row, rows, region.column, region.columns});
-  }
-  shared_prefetcher = prefetcher;
-}
-
-template <int vectors = panel_vectors>
-void multiply(const Product& product) {
-  if constexpr (vectors > 1) {
-    if (product.region.columns <= (vectors - 1) * lanes) return multiply<vectors - 1>(product);
-  }
-  constexpr Index row_bytes = vectors * lanes * sizeof(float);
-  // It takes eight sums to hide the latency of two multipliers.
-  constexpr int tile_rows = vectors == 1 ? 8 : Multiplier::tile_rows;
-  const Index rows = product.region.rows;
-  Prefetcher prefetcher{product.b, 0};
-  if (product.prefetches) {
-    // Between them, the tiles fetch as many bytes as each of them reads.
-    const Index step = ceil_div(row_bytes, ceil_div(rows, tile_rows));
-    prefetcher = {product.b + product.segments * product.depth * row_bytes,
-                  std::min<Index>(step, cache_line)};
-  }
-  Index row = 0;
-  multiply_tiles<tile_rows, vectors>(product, row, prefetcher);
-  if (rows - row >= 4) multiply_tiles<4, vectors>(product, row, prefetcher);
-  if (rows - row >= 2) multiply_tiles<2, vectors>(product, row, prefetcher);
-  if (rows - row >= 1) multiply_tiles<1, vectors>(product, row, prefetcher);
-}
-
 }  // namespace
 
-Multiplier vector_multiplier() { return {multiply<>, lanes, panel_vectors}; }
+Multiplier vector_multiplier() { return {multiply<Fp32Words>, lanes, panel_vectors}; }
 
 }  // namespace stoker::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -6,6 +6,7 @@
 #include "runtime/cpu/constant_weights.h"
 #include "runtime/cpu/decode.h"
 #include "runtime/cpu/executor.h"
+#include "runtime/cpu/instruction_set.h"
 #include "runtime/cpu/threads.h"
 
 namespace stoker::runtime {
@@ -46,6 +47,7 @@ class CpuBackend : public Backend {
 }  // namespace
 
 std::unique_ptr<Backend> make_cpu_backend(const plan::Plan& plan, std::span<std::byte> weights, int threads) {
+  cpu::limit_instruction_set();
   return std::make_unique<CpuBackend>(plan, weights, threads);
 }
 

@@ -125,6 +125,7 @@ class Factory {
             weights,
             function(),
             step_.allow_bf16(),
+            step_.has_byte_factors(),
             circumstances_.threads,
             circumstances_.constant_weights,
             circumstances_.packed};
@@ -244,7 +245,8 @@ class Factory {
     expect(k[0] == q[0] && k[1] > 0 && q[1] % k[1] == 0 && k[3] == q[3] && with_size(v, 3, k[3]) == k);
     expect(result().dims == with_size(q, 3, v[3]) &&
            (operands_.size() == 3 || operands_[3].dims == with_size(q, 3, k[2])));
-    return make_attention(result(), operands_, static_cast<float>(step_.scale()), step_.causal());
+    return make_attention(result(), operands_, static_cast<float>(step_.scale()), step_.causal(),
+                          step_.allow_bf16());
   }
 
   const plan::CpuStep& step_;

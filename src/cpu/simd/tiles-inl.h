@@ -1,0 +1,130 @@
+// Products in tiles that fill the vector registers. Highway includes this once for each instruction set.
+//
+// Both factors are read as 32-bit words. A type `Words` says what those hold, through two functions:
+// `add_products(sum, left, right)` for each word, and `end(sum, left, right)` for what follows the last.
+
+#if defined(STOKER_CPU_SIMD_TILES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef STOKER_CPU_SIMD_TILES_INL_H
+#undef STOKER_CPU_SIMD_TILES_INL_H
+#else
+#define STOKER_CPU_SIMD_TILES_INL_H
+#endif
+
+#include <algorithm>
+
+#include "base/integer.h"
+#include "cpu/multiplier.h"
+#include "cpu/simd/sums-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace stoker::kernels::HWY_NAMESPACE {
+
+/// For words whose products are summed as fp32.
+struct PlainSums {
+  static HWY_INLINE Vector end(Vector sum, const std::byte* /*left*/, const float* /*right*/) { return sum; }
+};
+
+// Four need 32 registers.
+inline constexpr int panel_vectors = HWY_ARCH_ARM_A64 || lanes >= 16 ? 4 : 2;
+
+/// Walks ahead of the loads, through memory that a later product reads.
+struct Prefetcher {
+  const std::byte* next;
+  Index step;
+
+  HWY_INLINE void advance() {
+    __builtin_prefetch(next, 0, 2);
+    next += step;
+  }
+};
+
+template <class Words, int rows, int vectors>
+HWY_INLINE void add_segment(Sums<rows, vectors>& sums, const Product& product, const std::byte* const* starts,
+                            const float*& b, Prefetcher& prefetcher) {
+  const std::byte* a[rows];
+  STOKER_UNROLLED for (int row = 0; row < rows; ++row) a[row] = starts[row];
+  const float* end = b + product.depth * vectors * lanes;
+  const Index step = product.a_step;
+  Index offset = product.a_offset;
+  for (; b != end; offset += step, b += vectors * lanes) {
+    // Narrow panels have no load to spare.
+    if constexpr (vectors > 1) prefetcher.advance();
+    Vector right[vectors];
+    STOKER_UNROLLED for (int i = 0; i < vectors; ++i) right[i] = load(b + i * lanes);
+    STOKER_UNROLLED for (int row = 0; row < rows; ++row) {
+      const Vector left = splat(*as<float>(a[row] + offset));
+      STOKER_UNROLLED for (int i = 0; i < vectors; ++i) sums.at[row][i] =
+          Words::add_products(sums.at[row][i], left, right[i]);
+    }
+  }
+  STOKER_UNROLLED for (int row = 0; row < rows; ++row) {
+    STOKER_UNROLLED for (int i = 0; i < vectors; ++i) sums.at[row][i] =
+        Words::end(sums.at[row][i], a[row] + offset, b + i * lanes);
+  }
+}
+
+// The processor's own prefetcher does not foresee these short pieces of rows.
+template <int rows, int vectors>
+HWY_INLINE void prefetch(Tile tile, Index row, Index column) {
+  if (tile.data == nullptr) return;
+  STOKER_UNROLLED for (int i = 0; i < rows; ++i) {
+    STOKER_UNROLLED for (Index at = 0; at < vectors * lanes; at += cache_line / sizeof(float)) {
+      __builtin_prefetch(tile.row<float>(row + i) + column + at);
+    }
+  }
+}
+
+// Does as many tiles as fit, from `row` up to `end`.
+template <class Words, int rows, int vectors>
+HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const Product& product, Index& row, Index end,
+                                             Prefetcher& shared_prefetcher) {
+  const Region region = product.region;
+  Prefetcher prefetcher = shared_prefetcher;
+  for (; row + rows <= end; row += rows) {
+    if (product.is_output_cold) {
+      prefetch<rows, vectors>(product.output.tile, region.row + row, region.column);
+      prefetch<rows, vectors>(product.output.finish.residual, region.row + row, region.column);
+    }
+    Sums<rows, vectors> sums;
+    const float* b = as<float>(product.b);
+    for (Index segment = 0; segment < product.segments; ++segment) {
+      add_segment<Words>(sums, product, product.a + segment * region.rows + row, b, prefetcher);
+    }
+    sums.write(product.output, {region.row + row, rows, region.column, region.columns});
+  }
+  shared_prefetcher = prefetcher;
+}
+
+template <class Words, int vectors = panel_vectors>
+void multiply(const Product& product) {
+  if constexpr (vectors > 1) {
+    if (product.region.columns <= (vectors - 1) * lanes) return multiply<Words, vectors - 1>(product);
+  }
+  constexpr Index row_bytes = vectors * lanes * sizeof(float);
+  // It takes eight sums to hide the latency of two multipliers.
+  constexpr int tile_rows = vectors == 1 ? 8 : Multiplier::tile_rows;
+  const Index rows = product.region.rows;
+  Prefetcher prefetcher{product.b, 0};
+  if (product.prefetches) {
+    // Between them, the tiles fetch as many bytes as each of them reads.
+    const Index step = ceil_div(row_bytes, ceil_div(rows, tile_rows));
+    prefetcher = {product.b + product.segments * product.depth * row_bytes,
+                  std::min<Index>(step, cache_line)};
+  }
+  // A tile of one or two rows waits for its weights, so the last whole one is cut up with them instead.
+  const Index rest = rows % tile_rows;
+  const Index whole = tile_rows == 6 && rows > tile_rows && (rest == 1 || rest == 2 || rest == 5)
+                          ? rows - rest - tile_rows
+                          : rows - rest;
+  Index row = 0;
+  if (whole > 0) multiply_tiles<Words, tile_rows, vectors>(product, row, whole, prefetcher);
+  if (rows - row >= 4) multiply_tiles<Words, 4, vectors>(product, row, rows, prefetcher);
+  if (rows - row >= 3) multiply_tiles<Words, 3, vectors>(product, row, rows, prefetcher);
+  if (rows - row >= 2) multiply_tiles<Words, 2, vectors>(product, row, rows, prefetcher);
+  if (rows - row >= 1) multiply_tiles<Words, 1, vectors>(product, row, rows, prefetcher);
+}
+
+}  // namespace stoker::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
