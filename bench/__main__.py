@@ -1,7 +1,8 @@
 """Times Stoker beside its peers, and checks its results against PyTorch's.
 
 On a GPU the peer is eager PyTorch, channels-last, replayed as a CUDA graph; inputs and outputs stay on the
-device, and a run is timed on the host from enqueue to stream synchronisation. On the CPU it is ONNX Runtime.
+device, and a run is timed on the host from enqueue to stream synchronisation. On the CPU it is ONNX Runtime,
+always in fp32, and the engines take turns.
 """
 
 import argparse
@@ -11,12 +12,12 @@ from pathlib import Path
 
 from bench.case import CORES, Case, Settings
 from bench.export import EXPORTERS
-from bench.models import EXTRAS, MODELS, SUITE, Size
+from bench.models import EXTRAS, MODELS, SUITE, UNSEEN, Size
 from bench.report import Report, describe_machine
 from bench.trial import TORCH_TYPES
 from bench.workers import call_in_child, run_cases
 
-GROUPS = {"suite": list(SUITE), "extras": list(EXTRAS), "all": list(MODELS)} | {
+GROUPS = {"suite": list(SUITE), "extras": list(EXTRAS), "unseen": list(UNSEEN), "all": list(MODELS)} | {
     name: [name] for name in MODELS
 }
 
@@ -55,6 +56,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seconds", type=float, default=Settings.seconds, help="how long to time each engine")
     add("--no-peers", dest="peers", action="store_false", help="time Stoker alone")
     add("--compile", action="store_true", help="time torch.compile too, which takes minutes for each case")
+    add("--openvino", action="store_true", help="on the CPU, time OpenVINO too, at the same precision")
     add("--profile", action="store_true", help="time each step")
     add("--jobs", type=positive, default=2 * CORES, help="how many cases to prepare at once")
     add("--timeout", type=float, default=900, help="seconds after which a case is given up")

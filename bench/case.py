@@ -30,6 +30,7 @@ class Settings:
     seconds: float = 0.5
     peers: bool = True
     compile: bool = False
+    openvino: bool = False
     profile: bool = False
 
     @property

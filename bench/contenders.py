@@ -16,6 +16,9 @@ from bench.models import Inputs, outputs_of
 
 Run = Callable[[], object]
 
+# An engine's threads go on spinning for a while after its turn.
+IDLE_SPIN_SECONDS = 0.1
+
 
 def time_calls(run: Run, seconds: float) -> list[int]:
     times: list[int] = []
@@ -27,15 +30,24 @@ def time_calls(run: Run, seconds: float) -> list[int]:
     return times
 
 
-def measure(run: Run, seconds: float) -> Timing:
+def measure_in_turns(runs: dict[str, Run], seconds: float, turns: int) -> dict[str, Timing]:
+    """Gives each run `seconds` in all. Taking turns shares out the drift in a machine's speed."""
+    times: dict[str, list[int]] = {name: [] for name in runs}
     gc.disable()
     try:
-        time_calls(run, seconds / 4)
-        times = time_calls(run, seconds)
+        for name, run in turns * list(runs.items()):
+            time_calls(run, seconds / turns / 4 + IDLE_SPIN_SECONDS * (len(runs) > 1))
+            times[name] += time_calls(run, seconds / turns)
     finally:
         gc.enable()
-    median, p99 = np.percentile(times, [50, 99]) / 1000
-    return Timing(float(median), float(p99), len(times))
+    return {
+        name: Timing(float(np.median(each)) / 1000, float(np.percentile(each, 99)) / 1000, len(each))
+        for name, each in times.items()
+    }
+
+
+def measure(run: Run, seconds: float) -> Timing:
+    return measure_in_turns({"": run}, seconds, turns=1)[""]
 
 
 def stoker_run(binding: stoker.IoBinding, stream: torch.cuda.Stream | None) -> Run:
@@ -82,3 +94,16 @@ def onnxruntime_run(path: Path, inputs: Inputs, threads: int) -> Run:
     session = open_onnxruntime(path, threads)
     feed = {name: tensor.numpy() for name, tensor in inputs.items()}
     return lambda: session.run(None, feed)
+
+
+def openvino_run(path: Path, inputs: Inputs, threads: int, precision: str) -> Run:
+    import openvino  # Optional: requirements/peers.txt has it.
+
+    options = {
+        "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
+        "INFERENCE_NUM_THREADS": threads,
+        "PERFORMANCE_HINT": "LATENCY",
+    }
+    request = openvino.Core().compile_model(path, "CPU", options).create_infer_request()
+    feed = {name: tensor.numpy() for name, tensor in inputs.items()}
+    return lambda: request.infer(feed, share_inputs=True, share_outputs=True)

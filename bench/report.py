@@ -38,7 +38,8 @@ class Report:
         self.machine, self.settings, self.path = machine, settings, path
         self.results: list[Result] = []
         gpu_peers = ["graph"] * settings.peers + ["compile"] * settings.compile
-        self.peers = gpu_peers if settings.on_gpu else ["onnxruntime"] * settings.peers
+        cpu_peers = ["onnxruntime"] * settings.peers + ["openvino"] * settings.openvino
+        self.peers = gpu_peers if settings.on_gpu else cpu_peers
         path.parent.mkdir(parents=True, exist_ok=True)
 
         hardware = ", ".join([*machine["gpus"], f"{machine['cores']} cores of {machine['cpu']}"])
@@ -86,11 +87,16 @@ class Report:
     def finish(self) -> None:
         groups = defaultdict(list)
         for result in self.results:
-            if result.speedup and result.is_accurate:
-                groups[result.case.precision, result.case.size.batch].append(result.speedup)
-        for (precision, batch), speedups in groups.items():
+            if not (result.stoker and result.speedup and result.is_accurate):
+                continue
+            kind = result.case.precision, result.case.size.batch
+            for name, peer in result.peers.items():
+                groups[*kind, name].append(peer.median_us / result.stoker.median_us)
+            if len(self.peers) > 1:
+                groups[*kind, "the best peer"].append(result.speedup)
+        for (precision, batch, name), speedups in groups.items():
             print(
-                f"{precision}, batch {batch}: {geometric_mean(speedups):.2f} times the best peer "
+                f"{precision}, batch {batch}: {geometric_mean(speedups):.2f} times {name} "
                 f"by geometric mean over {len(speedups)} accurate cases, and at least {min(speedups):.2f}"
             )
         print(f"Wrote {self.path}", flush=True)

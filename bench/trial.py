@@ -62,15 +62,10 @@ class Trial:
             # Stoker goes last, since a fault in a kernel ends all use of the GPU in this process.
             with self.attempt("PyTorch"):
                 self.run_pytorch()
-            if self.settings.peers and not self.settings.on_gpu:
-                with self.attempt("ONNX Runtime"):
-                    self.time_peer(
-                        "onnxruntime",
-                        contenders.onnxruntime_run(self.path, self.inputs, self.settings.threads),
-                    )
+            rivals = {} if self.settings.on_gpu else self.open_cpu_peers()
             with self.attempt("Stoker"):
                 self.settle()
-                self.run_stoker(self.engine or self.build())
+                self.run_stoker(self.engine or self.build(), rivals)
         return self.result
 
     @contextmanager
@@ -96,6 +91,17 @@ class Trial:
 
     def time_peer(self, name: str, run: contenders.Run) -> None:
         self.result.peers[name] = contenders.measure(run, self.settings.seconds)
+
+    def open_cpu_peers(self) -> dict[str, contenders.Run]:
+        runs = {}
+        model = (self.path, self.inputs, self.settings.threads)
+        if self.settings.peers:
+            with self.attempt("ONNX Runtime"):
+                runs["onnxruntime"] = contenders.onnxruntime_run(*model)
+        if self.settings.openvino:
+            with self.attempt("OpenVINO"):
+                runs["openvino"] = contenders.openvino_run(*model, self.case.precision)
+        return runs
 
     def run_pytorch(self) -> None:
         allow_tf32(self.case.precision == "tf32")
@@ -137,7 +143,7 @@ class Trial:
         self.result.steps = len(engine.steps)
         return engine
 
-    def run_stoker(self, engine: stoker.Engine) -> None:
+    def run_stoker(self, engine: stoker.Engine, rivals: dict[str, contenders.Run]) -> None:
         dtype = TORCH_TYPES[self.io_type]
         outputs = {
             name: torch.full(expected.shape, torch.nan, dtype=dtype, device=expected.device)
@@ -145,9 +151,10 @@ class Trial:
         }
         context = engine.create_context()
         binding = context.bind(cast(self.inputs, dtype), outputs)
-        self.result.stoker = contenders.measure(
-            contenders.stoker_run(binding, self.stream), self.settings.seconds
-        )
+        runs = rivals | {"stoker": contenders.stoker_run(binding, self.stream)}
+        timings = contenders.measure_in_turns(runs, self.settings.seconds, turns=3 if rivals else 1)
+        self.result.stoker = timings.pop("stoker")
+        self.result.peers |= timings
         context.check()
         self.result.errors = self.errors_of(outputs.values())
 

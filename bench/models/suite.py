@@ -112,4 +112,10 @@ EXTRAS = {
     "resnext50": from_torchvision("resnext50_32x4d"),
 }
 
-MODELS = SUITE | EXTRAS
+# These are only ever timed, never profiled for what to improve.
+UNSEEN = {
+    name: from_torchvision(name)
+    for name in ("densenet121", "mobilenet_v3_large", "regnet_y_800mf", "squeezenet1_1", "swin_t")
+}
+
+MODELS = SUITE | EXTRAS | UNSEEN
