@@ -15,3 +15,8 @@ file(GLOB fuzz_sources CONFIGURE_DEPENDS ../fuzz/*.cpp)
 add_library(stoker_fuzz_objects OBJECT ${fuzz_sources})
 target_include_directories(stoker_fuzz_objects PRIVATE ../cli)
 target_link_libraries(stoker_fuzz_objects PRIVATE stoker_runtime_objects)
+
+add_library(nvtx_tool MODULE runtime/nvtx_tool.c)
+set_target_properties(nvtx_tool PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_include_directories(nvtx_tool SYSTEM PRIVATE ${STOKER_CUDA_INCLUDE_DIR})
+target_compile_options(nvtx_tool PRIVATE -Wno-cast-function-type)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "runtime/nvtx.h"
 #include "shape/operation.h"
 
 namespace stoker::runtime {
@@ -19,6 +20,7 @@ Interpreter::Interpreter(const EngineState& engine, Shapes& shapes, Workspace& w
       gathered_(shapes.symbols().size()) {}
 
 void Interpreter::run(Stream stream, std::vector<double>* times) {
+  const NvtxRange range("run");
   stream_ = stream;
   times_ = times;
   is_cancelled_.store(false, std::memory_order_relaxed);

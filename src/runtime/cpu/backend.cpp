@@ -24,7 +24,7 @@ class CpuBackend : public Backend {
       for (const plan::Step* stored : items(stretch->steps())) {
         const plan::CpuStep& step = *stored->work_as_CpuStep();
         cpu::validate(plan, step);
-        steps.push_back({&step, cpu::views_of(step)});
+        steps.push_back({stored, &step, cpu::views_of(step)});
       }
     }
     const cpu::ConstantWeights constants(plan, weights);

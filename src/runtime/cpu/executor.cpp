@@ -10,6 +10,7 @@
 #include "plan/access.h"
 #include "runtime/cpu/decode.h"
 #include "runtime/cpu/make_kernel.h"
+#include "runtime/nvtx.h"
 
 namespace stoker::runtime::cpu {
 namespace {
@@ -20,6 +21,7 @@ using plan::items;
 
 /// A step as one context last ran it.
 struct ReadyStep {
+  const plan::Step* stored = nullptr;
   const plan::CpuStep* step = nullptr;
   std::vector<kernels::Layout> layouts;
   kernels::Indices values;
@@ -119,7 +121,7 @@ class CpuExecutor : public Executor {
   // A step whose own layouts have not changed keeps its kernel.
   void prepare_step(const SharedStep& shared, ReadyStep& ready, const Frame& frame) {
     const plan::CpuStep& step = *shared.step;
-    ReadyStep next{&step};
+    ReadyStep next{shared.stored, &step};
     for (const plan::CpuView* view : shared.views)
       next.layouts.push_back(layout_of(shared_.plan, *view, frame));
     for (const std::uint32_t value : items(step.values())) next.values.push_back(frame.values[value]);
@@ -180,6 +182,7 @@ class CpuExecutor : public Executor {
   // Runs the first of the steps, or the chain that it starts, and gives how many have run.
   std::size_t run_next(std::span<ReadyStep> steps, const Frame& frame) {
     ReadyStep& first = steps.front();
+    const NvtxRange range(*first.stored);
     if (first.chain) {
       std::array<kernels::Call, Chain::most_stages> calls{};
       for (std::size_t i = 0; i < first.chain->size(); ++i) calls[i] = call_for(steps[i], frame);

@@ -10,6 +10,7 @@ namespace stoker::runtime::cpu {
 
 /// What all the contexts of an engine share of one validated step.
 struct SharedStep {
+  const plan::Step* stored;
   const plan::CpuStep* step;
   std::vector<const plan::CpuView*> views;
   /// Null unless the step's second operand is the same in every run.

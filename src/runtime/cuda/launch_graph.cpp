@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/access.h"
+#include "runtime/nvtx.h"
 
 namespace stoker::runtime {
 
@@ -16,7 +17,10 @@ LaunchGraph::LaunchGraph(std::span<const plan::Launch* const> launches,
   graph_.reset(graph);
   for (const plan::Launch* launch : launches) {
     std::vector<CUgraphNode> predecessors;
+    // A graph runs with no word from the host, so a step's range is where its node is made.
+    std::optional<NvtxRange> range;
     if (!steps.empty()) {
+      range.emplace(*steps[nodes_.size()]);
       for (const std::uint32_t earlier : plan::items(steps[nodes_.size()]->predecessors()))
         predecessors.push_back(nodes_[earlier].kernel);
     } else if (!nodes_.empty()) {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/hash.h"
+#include "runtime/nvtx.h"
 
 namespace stoker::runtime {
 namespace {
@@ -121,6 +122,7 @@ void StretchRunner::enqueue_singly(const LaunchSources& sources, Stream stream) 
   for (const plan::Step* step : steps_) {
     const plan::Launch* launch = choose_launch(*step, sources.frame);
     if (!launch) continue;
+    const NvtxRange range(*step);
     bound_.bind(*launch, sources);
     bound_.enqueue(stream, std::exchange(follows_own_kernel, true));
   }
