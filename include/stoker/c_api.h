@@ -407,6 +407,101 @@ STOKER_API stoker_status stoker_build_file(const char* path, const stoker_build_
 STOKER_API stoker_status stoker_build_memory(const void* data, size_t size,
                                              const stoker_build_options* options, stoker_engine** engine);
 
+// ---- Values
+
+/// An argument or a result of a module. Whatever it is given to keeps a share of it, which leaves it free to
+/// go.
+typedef struct stoker_value stoker_value;
+
+typedef int32_t stoker_value_kind;
+enum {
+  STOKER_VALUE_NONE = 0,
+  STOKER_VALUE_BOOL = 1,
+  STOKER_VALUE_INT = 2,
+  STOKER_VALUE_DOUBLE = 3,
+  STOKER_VALUE_STRING = 4,
+  STOKER_VALUE_TENSOR = 5,
+  STOKER_VALUE_TUPLE = 6,
+  STOKER_VALUE_LIST = 7,
+  STOKER_VALUE_DICT = 8,
+  STOKER_VALUE_OBJECT = 9,
+};
+
+/// An argument, which goes by position where `name` is NULL. Or an object's attribute.
+typedef struct stoker_argument {
+  const char* name;
+  const stoker_value* value;
+} stoker_argument;
+
+STOKER_API stoker_status stoker_value_none(stoker_value** value);
+STOKER_API stoker_status stoker_value_bool(bool content, stoker_value** value);
+STOKER_API stoker_status stoker_value_int(int64_t content, stoker_value** value);
+STOKER_API stoker_status stoker_value_double(double content, stoker_value** value);
+STOKER_API stoker_status stoker_value_string(const char* text, size_t size, stoker_value** value);
+STOKER_API stoker_status stoker_value_tensor(const stoker_tensor* tensor, stoker_value** value);
+STOKER_API stoker_status stoker_value_tuple(const stoker_value* const* items, size_t count,
+                                            stoker_value** value);
+STOKER_API stoker_status stoker_value_list(const stoker_value* const* items, size_t count,
+                                           stoker_value** value);
+STOKER_API stoker_status stoker_value_dict(const stoker_value* const* keys, const stoker_value* const* items,
+                                           size_t count, stoker_value** value);
+/// An instance of a TorchScript class, such as "__torch__.Box".
+STOKER_API stoker_status stoker_value_object(const char* class_name, const stoker_argument* attributes,
+                                             size_t count, stoker_value** value);
+STOKER_API void stoker_value_free(stoker_value* value);
+
+STOKER_API stoker_value_kind stoker_value_kind_of(const stoker_value* value);
+
+// These fail for a value of another kind, except that an int can be read as a double.
+STOKER_API stoker_status stoker_value_as_bool(const stoker_value* value, bool* content);
+STOKER_API stoker_status stoker_value_as_int(const stoker_value* value, int64_t* content);
+STOKER_API stoker_status stoker_value_as_double(const stoker_value* value, double* content);
+/// The text ends with a zero, and may hold others. `size` may be NULL.
+STOKER_API stoker_status stoker_value_as_string(const stoker_value* value, const char** text, size_t* size);
+STOKER_API stoker_status stoker_value_as_tensor(const stoker_value* value, stoker_tensor** tensor);
+STOKER_API stoker_status stoker_value_class_name(const stoker_value* value, const char** name);
+
+/// How many items, entries or attributes a tuple, list, dict or object has.
+STOKER_API stoker_status stoker_value_size(const stoker_value* value, size_t* size);
+/// One of those by position, and for a dict or an object its key or name.
+STOKER_API stoker_status stoker_value_item(const stoker_value* value, size_t index, stoker_value** item);
+STOKER_API stoker_status stoker_value_key(const stoker_value* value, size_t index, stoker_value** key);
+/// The entry or the attribute of that name.
+STOKER_API stoker_status stoker_value_find(const stoker_value* value, const char* name, stoker_value** item);
+
+// ---- Modules
+
+/// A model of any format, opened without shapes. Threads may share it.
+typedef struct stoker_module stoker_module;
+
+/// The options may have no `shapes` and no `gpu`.
+STOKER_API stoker_status stoker_module_load_file(const char* path, const stoker_build_options* options,
+                                                 stoker_module** module);
+STOKER_API stoker_status stoker_module_load_memory(const void* data, size_t size,
+                                                   const stoker_build_options* options,
+                                                   stoker_module** module);
+STOKER_API stoker_status stoker_module_load_reader(const stoker_reader* reader,
+                                                   const stoker_build_options* options,
+                                                   stoker_module** module);
+STOKER_API void stoker_module_free(stoker_module* module);
+
+STOKER_API stoker_device stoker_module_device(const stoker_module* module);
+/// Both give NULL past the last. The inputs are those of "forward".
+STOKER_API const char* stoker_module_method_name(const stoker_module* module, size_t index);
+STOKER_API const char* stoker_module_input_name(const stoker_module* module, size_t index);
+
+/// Calls a method, such as "forward", and waits for its result. Arguments by position come first.
+STOKER_API stoker_status stoker_module_call(const stoker_module* module, const char* method,
+                                            const stoker_argument* arguments, size_t count,
+                                            stoker_stream stream, stoker_value** result);
+/// Calls a method of an object of one of the model's classes. `object` takes the method's changes.
+STOKER_API stoker_status stoker_module_call_on(const stoker_module* module, stoker_value* object,
+                                               const char* method, const stoker_argument* arguments,
+                                               size_t count, stoker_stream stream, stoker_value** result);
+/// Takes every input by name, and gives a dict of tensors in the model's order.
+STOKER_API stoker_status stoker_module_run(const stoker_module* module, const stoker_argument* inputs,
+                                           size_t count, stoker_stream stream, stoker_value** outputs);
+
 #ifdef __cplusplus
 }
 #endif
