@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "elements.h"
+#include "inputs.h"
 #include "options.h"
 #include "profile.h"
 #include "text.h"
@@ -13,61 +13,34 @@
 namespace stoker::cli {
 namespace {
 
-bool has_batch(const Binding& input) { return !input.dims.empty() && input.dims[0] == dynamic; }
-
-/// The inputs that `--input` gave, and made-up ones for the rest, in the engine's order and on its device.
-std::vector<Tensor> choose_inputs(const Arguments& arguments, const Engine& engine) {
-  const NamedTensors given = read_inputs(arguments, engine);
-  const std::map<std::string, ShapeRange> shapes = build_options(arguments).shapes;
-  for (const auto& [name, range] : shapes) {
-    if (const auto binding = engine.binding(name); !binding || !binding->is_input) {
-      refuse("--shape: the plan has no input \"{}\"", name);
-    }
-  }
-  if (const BatchRange range = engine.batch();
-      arguments.batch && (arguments.batch < range.min || arguments.batch > range.max)) {
-    refuse("--batch {} is outside this plan's range {}..{}", *arguments.batch, range.min, range.max);
-  }
-
-  std::vector<Tensor> inputs;
-  for (const Binding& input : engine.inputs()) {
-    Shape shape = shapes.contains(input.name) ? shapes.at(input.name).opt : input.range.opt;
-    if (arguments.batch && has_batch(input) && !shape.empty()) shape[0] = *arguments.batch;
-    const Tensor host = given.contains(input.name) ? given.at(input.name) : sample_tensor(input.type, shape);
-    inputs.push_back(host.to(engine.device()));
-  }
-  return inputs;
+bool is_at_optimum(const Engine& engine, const NamedTensors& inputs) {
+  return std::ranges::all_of(
+      engine.inputs(), [&](const Binding& input) { return inputs[input.name].shape() == input.range.opt; });
 }
 
-void require_optimum(const Engine& engine, const std::vector<Tensor>& inputs) {
+std::int64_t batch_of(const Engine& engine, const NamedTensors& inputs) {
   for (const Binding& input : engine.inputs()) {
-    if (inputs[input.index].shape() == input.range.opt) continue;
-    refuse("--profile counts work at the optimum, where \"{}\" is {}; build with --shape for another size",
-           input.name, format_shape(input.range.opt));
-  }
-}
-
-std::int64_t batch_of(const Engine& engine, const std::vector<Tensor>& inputs) {
-  for (const Binding& input : engine.inputs()) {
-    if (has_batch(input)) return inputs[input.index].shape()[0];
+    if (!input.dims.empty() && input.dims[0] == dynamic) return inputs[input.name].shape()[0];
   }
   return engine.batch().opt;
 }
 
-Json shapes_of(const Engine& engine, const std::vector<Tensor>& inputs) {
+Json shapes_of(const NamedTensors& inputs) {
   Json shapes = Json::object();
-  for (const Binding& input : engine.inputs()) shapes[input.name] = inputs[input.index].shape();
+  for (const auto& [name, tensor] : inputs) shapes[name] = tensor.shape();
   return shapes;
 }
 
 /// Runs once to learn the outputs' shapes, and keeps their buffers so that no timed run allocates.
-IoBinding bind_all(Context& context, const std::vector<Tensor>& inputs, Stream stream) {
+IoBinding bind_all(Context& context, const NamedTensors& inputs, Stream stream) {
   const Engine engine = context.engine();
   IoBinding io(context);
-  for (const Binding& input : engine.inputs()) io.bind_input(input.name, inputs[input.index]);
+  for (const auto& [name, tensor] : inputs)
+    io.bind_input(name, tensor.device() == engine.device() ? tensor : tensor.to(engine.device()));
   io.run(stream);
-  for (const auto& [name, tensor] : io.outputs()) {
-    if (!engine.binding(name)->is_sized_by_data) io.bind_output(name, tensor);
+  const NamedTensors outputs = io.outputs();
+  for (const Binding& output : engine.outputs()) {
+    if (!output.is_sized_by_data) io.bind_output(output.name, outputs[output.name]);
   }
   return io;
 }
@@ -96,23 +69,20 @@ void print_report(const Json& report) {
 
 }  // namespace
 
-void bench_command(const Arguments& arguments) {
-  const Engine engine = open_engine(arguments);
-  const std::vector<Tensor> inputs = choose_inputs(arguments, engine);
-  if (arguments.profile) require_optimum(engine, inputs);
+void bench_engine(const Arguments& arguments, const Engine& engine, const NamedTensors& inputs) {
   const OwnedStream stream(engine.device());
-  Context context = engine.create_context();
+  Context context = engine.create_context({.memory_limit = arguments.memory_limit});
   IoBinding io = bind_all(context, inputs, stream);
 
   const auto run = [&] { io.run(stream); };
   time_calls(1, arguments.warm_up_seconds, run);
   const std::vector<double> times =
-      time_calls(arguments.runs.value_or(1), arguments.runs ? 0 : arguments.seconds, run);
+      time_calls(arguments.runs.value_or(1), arguments.seconds.value_or(arguments.runs ? 0 : 1), run);
   const std::int64_t batch = batch_of(engine, inputs);
   Json report{{"device", to_string(engine.device())},
               {"precision", to_string(engine.info().precision)},
               {"batch", batch},
-              {"shapes", shapes_of(engine, inputs)},
+              {"shapes", shapes_of(inputs)},
               {"runs", times.size()},
               {"median_us", percentile(times, 0.5)},
               {"p99_us", percentile(times, 0.99)},
@@ -121,13 +91,24 @@ void bench_command(const Arguments& arguments) {
               {"samples_per_second", batch * runs_per_second(io, stream, (times.size() + 1) / 2)}};
 
   std::optional<Profile> profile;
-  if (arguments.profile) profile.emplace(engine, io, stream, arguments.threads);
+  if (arguments.profile || !arguments.trace.empty()) {
+    // A plan counts its steps' work only at the optimum.
+    const bool has_floors = arguments.profile && is_at_optimum(engine, inputs);
+    profile.emplace(engine, io, stream,
+                    has_floors ? std::optional(roofline_of(engine, arguments.threads)) : std::nullopt);
+  }
+  if (!arguments.trace.empty()) write_json(arguments.trace, profile->to_trace());
   if (arguments.json) {
-    if (profile) report["profile"] = profile->to_json();
+    if (arguments.profile) report["profile"] = profile->to_json();
     return print_json(report);
   }
   print_report(report);
-  if (profile) profile->print();
+  if (arguments.profile) profile->print();
+}
+
+void bench_command(const Arguments& arguments) {
+  const Engine engine = open_engine(arguments);
+  bench_engine(arguments, engine, choose_inputs(arguments, engine));
 }
 
 }  // namespace stoker::cli

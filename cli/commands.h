@@ -1,5 +1,8 @@
 #pragma once
 
+#include <stoker/engine.h>
+#include <stoker/tensor.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -16,6 +19,7 @@ struct Arguments {
 
   std::string device;
   int threads = 0;
+  std::optional<std::size_t> memory_limit;
   std::vector<std::string> shapes;
 
   // How a model is built.
@@ -31,17 +35,31 @@ struct Arguments {
   std::filesystem::path output_folder;
   bool lists_steps = false;
 
-  // How it is timed.
+  // What it is checked against.
+  std::filesystem::path model;
+  std::optional<double> tolerance;
+
+  // How it is timed. Both `seconds` and `runs` are the least that it takes.
   std::optional<std::int64_t> batch;
-  double seconds = 1;
+  std::optional<double> seconds;
   double warm_up_seconds = 0.2;
   std::optional<int> runs;
   bool profile = false;
+  std::filesystem::path trace;
 };
 
 void build_command(const Arguments& arguments);
 void run_command(const Arguments& arguments);
 void inspect_command(const Arguments& arguments);
 void bench_command(const Arguments& arguments);
+/// Whether it passed.
+bool check_command(const Arguments& arguments);
+
+// Their parts, which `stoker trtexec` joins.
+
+/// Saves the plan where one is named.
+Engine build_and_report(const Arguments& arguments);
+void print_description(const PlanInfo& plan, const Arguments& arguments);
+void bench_engine(const Arguments& arguments, const Engine& engine, const NamedTensors& inputs);
 
 }  // namespace stoker::cli

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <stoker/build.h>
-
 #include <chrono>
 
 #include "json.h"
@@ -70,6 +68,9 @@ void print_plan(const PlanInfo& plan) {
                     std::string(to_string(binding.type)), format_shape(binding.dims), format_range(binding)});
   }
   print_table("><<<<<", std::move(rows));
+  if (plan.target != "cpu")
+    fmt::print("\nLibraries: NVIDIA's driver{}{}\n", plan.libraries.empty() ? " alone" : ", ",
+               fmt::join(plan.libraries, ", "));
   if (!plan.metadata.empty()) fmt::print("\n");
   for (const auto& [key, value] : plan.metadata)
     fmt::print("{}: {:.100}\n", printable(key), printable(value));
@@ -87,13 +88,13 @@ void print_steps(const PlanInfo& plan) {
 
 }  // namespace
 
-void build_command(const Arguments& arguments) {
+Engine build_and_report(const Arguments& arguments) {
   if (std::error_code missing; std::filesystem::equivalent(arguments.file, arguments.plan, missing)) {
     refuse("{} is the model itself; give the plan another name", arguments.plan.string());
   }
   const auto start = std::chrono::steady_clock::now();
-  const Engine engine = build(arguments.file, build_options(arguments));
-  engine.save(arguments.plan);
+  Engine engine = build_engine(arguments);
+  if (!arguments.plan.empty()) engine.save(arguments.plan);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
 
   if (arguments.json) {
@@ -101,19 +102,28 @@ void build_command(const Arguments& arguments) {
     json["build_seconds"] = time.count();
     print_json(json);
   } else {
-    fmt::print("Built {} in {:.1f} s for {}\n", arguments.plan.string(), time.count(),
-               summary(engine.info()));
+    fmt::print("Built {} in {:.1f} s for {}\n", arguments.plan.empty() ? "a plan" : arguments.plan.string(),
+               time.count(), summary(engine.info()));
   }
+  return engine;
 }
 
-void inspect_command(const Arguments& arguments) {
-  BuildOptions options = build_options(arguments);
-  options.tune = options.tune.value_or(false);
-  const PlanInfo plan =
-      names_plan(arguments) ? Engine::inspect(arguments.file) : build(arguments.file, options).info();
+void build_command(const Arguments& arguments) {
+  if (arguments.plan.empty()) refuse("the plan needs a name");
+  build_and_report(arguments);
+}
+
+void print_description(const PlanInfo& plan, const Arguments& arguments) {
   if (arguments.json) return print_json(describe(plan));
   print_plan(plan);
   if (arguments.lists_steps) print_steps(plan);
+}
+
+void inspect_command(const Arguments& arguments) {
+  Arguments quick = arguments;
+  quick.tune = arguments.tune.value_or(false);
+  print_description(names_plan(arguments) ? Engine::inspect(arguments.file) : build_engine(quick).info(),
+                    arguments);
 }
 
 }  // namespace stoker::cli

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <random>
 
 namespace stoker::cli {
@@ -14,7 +15,7 @@ struct Bfloat16 {
   std::uint16_t bits;
 
   explicit Bfloat16(float value) : bits(std::bit_cast<std::uint32_t>(value) >> 16) {}
-  explicit operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+  explicit operator double() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
 };
 
 /// Calls `visit` with a pointer of the elements' own type.
@@ -41,17 +42,40 @@ auto visit_elements(const Tensor& tensor, Visit&& visit) {
   }
 }
 
+template <class T>
+double to_double(T value) {
+  return static_cast<double>(value);
+}
+
 }  // namespace
 
-std::string format_element(const Tensor& tensor, std::int64_t index) {
-  return visit_elements(tensor, [index]<class T>(const T* elements) {
-    if constexpr (std::is_integral_v<T>) {
-      return fmt::format("{}", elements[index]);
-    } else if constexpr (std::is_floating_point_v<T>) {
-      return fmt::format("{:.5g}", elements[index]);
-    } else {
-      return fmt::format("{:.4g}", static_cast<float>(elements[index]));
+std::string format_elements(const Tensor& tensor, std::int64_t most) {
+  std::string text;
+  visit_elements(tensor, [&]<class T>(const T* elements) {
+    for (const T value : std::span(elements, std::min(tensor.elements(), most))) {
+      if (!text.empty()) text += ' ';
+      if constexpr (std::is_integral_v<T>) {
+        text += fmt::format("{}", value);
+      } else {
+        text += fmt::format("{:.{}g}", to_double(value), sizeof(T) == 2 ? 4 : 6);
+      }
     }
+  });
+  return tensor.elements() > most ? text + " ..." : text;
+}
+
+std::vector<double> to_doubles(const Tensor& tensor) {
+  std::vector<double> values(tensor.elements());
+  visit_elements(tensor, [&]<class T>(const T* elements) {
+    std::transform(elements, elements + tensor.elements(), values.begin(), to_double<T>);
+  });
+  return values;
+}
+
+bool are_finite(const Tensor& tensor) {
+  return visit_elements(tensor, [&]<class T>(const T* elements) {
+    return std::all_of(elements, elements + tensor.elements(),
+                       [](T value) { return std::isfinite(to_double(value)); });
   });
 }
 

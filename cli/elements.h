@@ -6,8 +6,12 @@
 
 namespace stoker::cli {
 
-/// One element of a dense host tensor.
-std::string format_element(const Tensor& tensor, std::int64_t index);
+// These take dense host tensors.
+
+/// The first elements, with spaces between.
+std::string format_elements(const Tensor& tensor, std::int64_t most);
+std::vector<double> to_doubles(const Tensor& tensor);
+bool are_finite(const Tensor& tensor);
 
 /// A host tensor to time a model on. Floats are normal and uint8 uniform. Other integers and bools are 1,
 /// which is a full mask and nearly always a valid index.

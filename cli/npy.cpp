@@ -8,10 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cerrno>
 #include <charconv>
-#include <cstring>
-#include <fstream>
 
 #include "text.h"
 
@@ -151,12 +148,11 @@ Tensor read_npy(const std::filesystem::path& path) {
 }
 
 void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
-  std::ofstream file(path, std::ios::binary);
-  file << make_header(tensor);
-  file.write(static_cast<const char*>(tensor.data()), static_cast<std::streamsize>(tensor.bytes()));
-  file.close();
-  if (!file)
-    throw Error(ErrorCode::io, fmt::format("cannot write {}: {}", path.string(), std::strerror(errno)));
+  if (static_cast<std::size_t>(tensor.type()) >= type_codes.size()) {
+    refuse("{}: .npy has no code for {}; give the output another type with --io-type", path.string(),
+           to_string(tensor.type()));
+  }
+  write_file(path, {make_header(tensor), {static_cast<const char*>(tensor.data()), tensor.bytes()}});
 }
 
 }  // namespace stoker::cli

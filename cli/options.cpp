@@ -5,7 +5,7 @@
 
 #include <charconv>
 
-#include "npy.h"
+#include "logging.h"
 #include "text.h"
 
 namespace stoker::cli {
@@ -24,7 +24,7 @@ Shape parse_shape(std::string_view text) {
   for (const std::string_view digits : split(text, 'x')) {
     const auto [end, error] = std::from_chars(digits.begin(), digits.end(), shape.emplace_back());
     if (error != std::errc() || end != digits.end() || shape.back() < 0) {
-      refuse("--shape: \"{}\" is not a shape such as 1x3x224x224", text);
+      refuse("\"{}\" is not a shape such as 1x3x224x224", text);
     }
   }
   return shape;
@@ -37,16 +37,14 @@ ShapeRange parse_range(std::string_view text) {
   return {parse_shape(shapes[0]), parse_shape(shapes[1]), parse_shape(shapes[2])};
 }
 
-/// A name and a path may both hold '=', so the longest name that fits decides. A lone input needs no name.
-std::pair<std::string, std::string> split_input(const std::string& text, std::span<const std::string> names) {
-  const std::string* longest = nullptr;
-  for (const std::string& name : names) {
-    if (text.starts_with(name + '=') && (!longest || name.size() > longest->size())) longest = &name;
+Engine within_limit(Engine engine, const Arguments& arguments) {
+  if (arguments.memory_limit && engine.scratch_bytes() > *arguments.memory_limit) {
+    throw Error(
+        ErrorCode::out_of_memory,
+        fmt::format("the plan needs {} of scratch, above the limit of {}; raise that, or use smaller shapes",
+                    format_bytes(engine.scratch_bytes()), format_bytes(*arguments.memory_limit)));
   }
-  if (longest) return {*longest, text.substr(longest->size() + 1)};
-  if (names.size() == 1 && text.find('=') == text.npos) return {names[0], text};
-  refuse("--input {}: expected NAME=FILE.npy, where the model's inputs are: {}", text,
-         fmt::join(names, ", "));
+  return engine;
 }
 
 }  // namespace
@@ -85,26 +83,18 @@ bool names_plan(const Arguments& arguments) {
   return true;
 }
 
+Engine build_engine(const Arguments& arguments) {
+  const ProgressScope progress;
+  return within_limit(build(arguments.file, build_options(arguments)), arguments);
+}
+
+Engine load_engine(const Arguments& arguments) {
+  const LoadOptions options{.device = build_options(arguments).device, .threads = arguments.threads};
+  return within_limit(Engine::load(arguments.file, options), arguments);
+}
+
 Engine open_engine(const Arguments& arguments) {
-  const BuildOptions options = build_options(arguments);
-  if (!names_plan(arguments)) return build(arguments.file, options);
-  return Engine::load(arguments.file, {.device = options.device, .threads = options.threads});
-}
-
-NamedTensors read_inputs(const Arguments& arguments, std::span<const std::string> names) {
-  NamedTensors inputs;
-  for (const std::string& text : arguments.inputs) {
-    const auto [name, path] = split_input(text, names);
-    if (inputs.contains(name)) refuse("--input names \"{}\" twice", name);
-    inputs.emplace_back(name, read_npy(path));
-  }
-  return inputs;
-}
-
-NamedTensors read_inputs(const Arguments& arguments, const Engine& engine) {
-  std::vector<std::string> names;
-  for (const Binding& input : engine.inputs()) names.push_back(input.name);
-  return read_inputs(arguments, names);
+  return names_plan(arguments) ? load_engine(arguments) : build_engine(arguments);
 }
 
 }  // namespace stoker::cli

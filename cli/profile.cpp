@@ -1,6 +1,7 @@
 #include "profile.h"
 
 #include <map>
+#include <utility>
 
 #include "text.h"
 #include "timing.h"
@@ -28,10 +29,11 @@ struct Cost {
   double operations = 0;
   double bytes = 0;
 
-  void add(const StepInfo& step, double time, const Roofline& roofline) {
+  void add(const StepInfo& step, double time, const std::optional<Roofline>& roofline) {
     ++steps;
     microseconds += time;
-    floor += roofline.floor_microseconds(step);
+    if (!roofline) return;
+    floor += roofline->floor_microseconds(step);
     operations += step.operations;
     bytes += step.bytes;
   }
@@ -50,8 +52,9 @@ struct Cost {
 
 }  // namespace
 
-Profile::Profile(const Engine& engine, IoBinding& io, Stream stream, int threads)
-    : roofline_(roofline_of(engine, threads)),
+Profile::Profile(const Engine& engine, IoBinding& io, Stream stream, std::optional<Roofline> roofline)
+    : device_(engine.device()),
+      roofline_(roofline),
       steps_(engine.info().steps),
       microseconds_(median_step_times(io, stream)) {}
 
@@ -60,11 +63,37 @@ Json Profile::to_json() const {
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     steps.push_back(describe(steps_[i]));
     steps.back()["us"] = microseconds_[i];
-    steps.back()["floor_us"] = roofline_.floor_microseconds(steps_[i]);
+    if (roofline_) steps.back()["floor_us"] = roofline_->floor_microseconds(steps_[i]);
   }
-  return {{"peak_operations_per_second", roofline_.operations_per_second},
-          {"peak_bytes_per_second", roofline_.bytes_per_second},
+  if (!roofline_) return {{"steps", steps}};
+  return {{"peak_operations_per_second", roofline_->operations_per_second},
+          {"peak_bytes_per_second", roofline_->bytes_per_second},
           {"steps", steps}};
+}
+
+Json Profile::to_trace() const {
+  Json events = Json::array();
+  events.push_back({{"name", "thread_name"},
+                    {"ph", "M"},
+                    {"pid", 1},
+                    {"tid", 1},
+                    {"args", {{"name", to_string(device_)}}}});
+  double start = 0;
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    const StepInfo& step = steps_[i];
+    // Eighths of a microsecond add exactly, so that no step seems to overlap the next. On a GPU, noise can
+    // make a step that is hidden behind another seem to save time.
+    const double duration = std::max(0.0, std::round(8 * microseconds_[i]) / 8);
+    events.push_back({{"name", fmt::format("{} {}", step.kind, format_nodes(step.nodes))},
+                      {"cat", step.kind},
+                      {"ph", "X"},
+                      {"ts", std::exchange(start, start + duration)},
+                      {"dur", duration},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"args", describe(step)}});
+  }
+  return {{"traceEvents", events}, {"displayTimeUnit", "ns"}};
 }
 
 void Profile::print() const {
@@ -82,9 +111,16 @@ void Profile::print() const {
   for (const auto& [kind, cost] : kinds) rows.push_back(cost.row(fmt::format("{} x", cost.steps), kind));
   rows.push_back(total.row(fmt::format("{} x", total.steps), "all"));
 
-  fmt::print("\nRoofline: {:.2f} TFLOP/s, {:.0f} GB/s\n", roofline_.operations_per_second / 1e12,
-             roofline_.bytes_per_second / 1e9);
-  print_table("><>>>>><", std::move(rows));
+  if (roofline_) {
+    fmt::print("\nRoofline: {:.2f} TFLOP/s, {:.0f} GB/s\n", roofline_->operations_per_second / 1e12,
+               roofline_->bytes_per_second / 1e9);
+    return print_table("><>>>>><", std::move(rows));
+  }
+  fmt::print("\nThese are not the optimum shapes, at which the plan counts its work\n");
+  for (std::vector<std::string>& row : rows) {
+    if (!row.empty()) row.erase(row.begin() + 3, row.end() - 1);
+  }
+  print_table("><><", std::move(rows));
 }
 
 }  // namespace stoker::cli

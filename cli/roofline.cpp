@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "logging.h"
 #include "timing.h"
 
 namespace stoker::cli {
@@ -29,6 +30,7 @@ double best_seconds(const Network& network, const BuildOptions& options) {
 }
 
 Roofline measure_cpu(const BuildOptions& options) {
+  const ProgressScope progress;
   constexpr std::int64_t side = 1024;
   Network product;
   const Network::Node weights =

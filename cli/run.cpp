@@ -1,13 +1,14 @@
 // `stoker run`.
 
 #include <fmt/format.h>
-#include <stoker/io_binding.h>
 #include <stoker/module.h>
 
 #include <cctype>
 
 #include "elements.h"
+#include "inputs.h"
 #include "json.h"
+#include "logging.h"
 #include "npy.h"
 #include "options.h"
 #include "text.h"
@@ -15,25 +16,41 @@
 namespace stoker::cli {
 namespace {
 
+constexpr std::int64_t shown_elements = 10;
+
 struct Results {
   Device device;
   NamedTensors outputs;
 };
 
+/// Only the model knows which inputs it can do without, so the hint waits for its refusal.
+template <class Run>
+NamedTensors run_on_files(const Arguments& arguments, const std::vector<std::string>& names, Run&& run) {
+  const NamedTensors inputs = read_inputs(arguments, names);
+  try {
+    return run(inputs);
+  } catch (const Error& error) {
+    std::string flags;
+    for (const std::string& name : names) {
+      if (!inputs.contains(name)) flags += fmt::format(" --input {}=FILE.npy", name);
+    }
+    if (flags.empty() || error.code() != ErrorCode::invalid_argument) throw;
+    refuse("{}; add{}", error.what(), flags);
+  }
+}
+
 Results run_engine(const Arguments& arguments) {
   const Engine engine = open_engine(arguments);
-  Context context = engine.create_context();
-  IoBinding io(context);
-  for (const auto& [name, tensor] : read_inputs(arguments, engine)) io.bind_input(name, tensor);
-  for (const Binding& output : engine.outputs()) io.bind_output(output.name, cpu());
-  io.run();
-  return {engine.device(), io.outputs()};
+  const auto run = [&](const NamedTensors& inputs) { return run_once(arguments, engine, inputs); };
+  return {engine.device(), run_on_files(arguments, names_of(engine.inputs()), run)};
 }
 
 /// A module builds for the shapes that the files have.
 Results run_module(const Arguments& arguments) {
+  const ProgressScope progress;
   const Module module = Module::load(arguments.file, build_options(arguments));
-  return {module.device(), module.run(read_inputs(arguments, module.input_names()))};
+  const auto run = [&](const NamedTensors& inputs) { return module.run(inputs); };
+  return {module.device(), run_on_files(arguments, module.input_names(), run)};
 }
 
 /// Percent-encodes what could lead out of a folder, in a way that keeps different names different.
@@ -46,20 +63,11 @@ std::string file_name(std::string_view output) {
   return name + ".npy";
 }
 
-std::string preview(const Tensor& tensor) {
-  constexpr std::int64_t shown = 10;
-  std::vector<std::string> values;
-  for (std::int64_t i = 0; i < std::min(tensor.elements(), shown); ++i)
-    values.push_back(format_element(tensor, i));
-  if (tensor.elements() > shown) values.emplace_back("...");
-  return fmt::to_string(fmt::join(values, " "));
-}
-
 }  // namespace
 
 void run_command(const Arguments& arguments) {
-  const bool has_shapes = names_plan(arguments) || !arguments.shapes.empty();
-  const auto [device, outputs] = has_shapes ? run_engine(arguments) : run_module(arguments);
+  const bool needs_engine = names_plan(arguments) || !arguments.shapes.empty() || arguments.memory_limit;
+  const auto [device, outputs] = needs_engine ? run_engine(arguments) : run_module(arguments);
   const bool writes = !arguments.output_folder.empty();
   if (writes) std::filesystem::create_directories(arguments.output_folder);
 
@@ -71,7 +79,8 @@ void run_command(const Arguments& arguments) {
     if (writes) write_npy(path, tensor);
     list.push_back(
         {{"name", name}, {"type", type}, {"shape", tensor.shape()}, {"file", writes ? Json(path) : Json()}});
-    rows.push_back({name, type, format_shape(tensor.shape()), writes ? path : preview(tensor)});
+    rows.push_back(
+        {name, type, format_shape(tensor.shape()), writes ? path : format_elements(tensor, shown_elements)});
   }
 
   if (arguments.json) return print_json({{"device", to_string(device)}, {"outputs", list}});

@@ -5,6 +5,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
 #include <span>
 
 namespace stoker::cli {
@@ -73,6 +76,14 @@ void print_table(std::string_view alignment, std::vector<std::vector<std::string
     }
     fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
   }
+}
+
+void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> pieces) {
+  std::ofstream file(path, std::ios::binary);
+  for (const std::string_view piece : pieces) file << piece;
+  file.close();
+  if (!file)
+    throw Error(ErrorCode::io, fmt::format("cannot write {}: {}", path.string(), std::strerror(errno)));
 }
 
 }  // namespace stoker::cli

@@ -4,6 +4,7 @@
 #include <stoker/error.h>
 #include <stoker/types.h>
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,5 +32,7 @@ std::string format_nodes(const std::vector<std::string>& nodes);
 
 /// Prints aligned columns. `alignment` has a '<' or a '>' for each.
 void print_table(std::string_view alignment, std::vector<std::vector<std::string>> rows);
+
+void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> pieces);
 
 }  // namespace stoker::cli

@@ -48,3 +48,19 @@ def assert_same(actual, expected):
     assert list(actual) == list(expected)
     for name, values in expected.items():
         np.testing.assert_array_equal(np.asarray(actual[name]), values, strict=True)
+
+
+def overflowing(dtype) -> bytes:
+    """Five named products, of which "grow" and "shrink" make and take values beyond fp16's range."""
+    scales = {"first": 1, "second": 300, "grow": 3000, "shrink": 1e-4, "last": 0.01}
+    code = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    nodes, weights, source = [], [], "x"
+    random = np.random.default_rng(0)
+    for name, scale in scales.items():
+        rotation = np.linalg.qr(random.normal(size=(64, 64)))[0]
+        weights.append(numpy_helper.from_array((scale * rotation).astype(dtype), f"{name}.weights"))
+        nodes.append(helper.make_node("MatMul", [source, f"{name}.weights"], [f"{name}.out"], name))
+        nodes.append(helper.make_node("Abs", [f"{name}.out"], [source := f"{name}.abs"], f"{name}/abs"))
+    ports = [[helper.make_tensor_value_info(name, code, ["batch", 64])] for name in ("x", source)]
+    graph = helper.make_graph(nodes, "overflowing", *ports, weights)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]).SerializeToString()

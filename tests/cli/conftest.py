@@ -11,10 +11,13 @@ class Command:
     def __init__(self, program):
         self.program = program
 
-    def finish(self, status, arguments):
-        result = subprocess.run(
+    def run(self, arguments):
+        return subprocess.run(
             [self.program, *map(str, arguments)], capture_output=True, text=True, timeout=120
         )
+
+    def finish(self, status, arguments):
+        result = self.run(arguments)
         assert result.returncode == status, result.stderr
         return result
 

@@ -1,3 +1,7 @@
+import itertools
+import json
+import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +60,7 @@ def test_builds_and_inspects_for_an_absent_gpu(cli):
 
 @pytest.mark.parametrize(
     ("flags", "batch"),
-    [([], 2), (["--batch", 7], 7), (["--shape", "x=4x4", "--shape", "offset=4x3"], 4), (INPUTS, 3)],
+    [([], 2), (["--batch", 7], 7), (["--shape", "offset=4x3"], 4), (INPUTS, 3), (INPUTS[:2], 3)],
 )
 def test_bench(cli, plan, flags, batch):
     report = cli.json("bench", plan, "--runs", 20, "--warm-up", 0, *flags)
@@ -71,6 +75,43 @@ def test_profile(cli, plan):
     product = next(step for step in profile["steps"] if "/layer/MatMul" in step["nodes"])
     assert product["operations"] >= 2 * 2 * 4 * 3
     assert product["floor_us"] >= 0.999e6 * product["bytes"] / profile["peak_bytes_per_second"] > 0
+
+
+def test_profile_away_from_the_optimum_gives_times_alone(cli, plan):
+    flags = ["bench", plan, "--runs", 1, "--warm-up", 0, "--profile", "--batch", 3]
+    assert all("us" in step and "floor_us" not in step for step in cli.json(*flags)["profile"]["steps"])
+    assert "/layer/MatMul" in cli.text(*flags)
+
+
+def test_trace(cli, plan):
+    cli.text("bench", plan, "--runs", 1, "--warm-up", 0, "--trace", "trace.json")
+    slices = [each for each in json.loads(Path("trace.json").read_text())["traceEvents"] if each["ph"] == "X"]
+    assert [each["args"] for each in slices] == cli.json("inspect", plan)["steps"]
+    assert all(a["ts"] + a["dur"] == b["ts"] for a, b in itertools.pairwise(slices))
+
+
+def test_progress_shows_only_on_a_terminal(cli):
+    arguments = ["build", "affine.onnx", "-o", "a.plan", "--device", "cpu"]
+    assert cli.finish(0, arguments).stderr == ""
+    screen, terminal = os.openpty()
+    subprocess.run([cli.program, *arguments], stdout=terminal, stderr=terminal, check=True)
+    os.close(terminal)
+    shown = b""
+    while b"Built" not in shown:
+        shown += os.read(screen, 1 << 16)
+    os.close(screen)
+    assert b"optimising" in shown
+    assert b" " * 79 + b"\rBuilt a.plan" in shown
+
+
+@pytest.mark.parametrize(
+    ("array", "causes"), [(np.zeros((3, 4)), ["fp32", "fp64"]), (np.zeros((3, 5), "f4"), ["4", "[3, 5]"])]
+)
+def test_a_file_that_does_not_fit_is_refused_naming_both(cli, plan, array, causes):
+    np.save("x.npy", array)
+    for file in (plan, "affine.onnx"):
+        message = cli.error("run", file, *INPUTS)
+        assert all(cause in message for cause in ['"x"', *causes]), message
 
 
 def test_names_stay_text(cli):
@@ -97,7 +138,8 @@ def test_names_stay_text(cli):
         ("inspect affine.onnx --shape x=1x4 --shape x=2x4", "twice"),
         ("build affine.onnx -o absent/a.plan", "absent/a.plan"),
         ("build affine.onnx -o ./affine.onnx", "the model itself"),
-        ("run affine.onnx --input x=x.npy", '"offset"'),
+        ("run affine.onnx --input x=x.npy", "--input offset=FILE.npy"),
+        ("run affine.plan", "--input x=FILE.npy --input offset=FILE.npy"),
         ("run affine.onnx --input z=x.npy", "x, offset"),
         ("run affine.plan --input x=absent.npy", "absent.npy"),
         ("run affine.plan --input x=offset.npy --input offset=x.npy", '"x"'),
@@ -105,7 +147,8 @@ def test_names_stay_text(cli):
         ("bench affine.plan --precision fp16", "--precision"),
         ("bench affine.plan --batch 9", "1..8"),
         ("bench affine.plan --shape z=1", '"z"'),
-        ("bench affine.plan --batch 3 --profile", "optimum"),
+        ("build affine.onnx -o a.plan --shape x=99999x4 --io-type x=int8 --memory-limit 1KiB", "scratch"),
+        ("bench affine.plan --trace absent/trace.json --runs 1", "absent/trace.json"),
     ],
 )
 def test_bad_input_names_its_cause(cli, plan, arguments, cause):
