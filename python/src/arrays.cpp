@@ -135,6 +135,21 @@ Tensor to_tensor(nb::handle array, std::string_view name, Access access) {
       dtype.is_none() ? "" : " of ", dtype.is_none() ? "" : nb::str(dtype).c_str());
 }
 
+DataType to_data_type(nb::handle type, std::string_view subject) {
+  std::string name = nb::str(type).c_str();
+  if (nb::isinstance(type, numpy().attr("dtype")) || (type.is_type() && nb::hasattr(type, "dtype"))) {
+    name = nb::str(numpy().attr("dtype")(type)).c_str();
+  } else if (constexpr std::string_view torch = "torch."; name.starts_with(torch)) {
+    name.erase(0, torch.size());
+  } else if (!nb::isinstance<nb::str>(type)) {
+    refuse("{} must be a type such as \"fp16\" or numpy.float16, not {:.80}", subject, name);
+  }
+  for (const auto& [narrow_type, ml_name] : ml_types) {
+    if (name == ml_name) return narrow_type;
+  }
+  return parse_data_type(name);
+}
+
 bool belongs_to_numpy(nb::handle array) {
   return is_numpy_array(array) || !nb::hasattr(array, "__dlpack__") ||
          nb::isinstance(array, numpy().attr("ndarray"));

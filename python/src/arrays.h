@@ -12,6 +12,9 @@ enum class Access : std::uint8_t { read, write };
 /// `numpy.asarray`. Errors call the array `name`.
 Tensor to_tensor(nb::handle array, std::string_view name, Access access = Access::read);
 
+/// Takes Stoker's name for a type, or NumPy's, ml_dtypes' or PyTorch's type.
+DataType to_data_type(nb::handle type, std::string_view subject);
+
 /// Whether results for this input should be NumPy arrays: it is no other library's tensor.
 bool belongs_to_numpy(nb::handle array);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "arrays.h"
 #include "sequences.h"
 
@@ -36,13 +38,19 @@ nb::dict call_by_name(nb::handle inputs, const Runner& run) {
   return call.finish(run);
 }
 
-nb::object call_by_position(const nb::args& inputs, std::span<const std::string> names, const Runner& run) {
-  if (inputs.size() != names.size()) {
+nb::object call_by_position(const nb::args& inputs, const nb::kwargs& named,
+                            std::span<const std::string> names, const Runner& run) {
+  if (inputs.size() + named.size() != names.size()) {
     refuse("the model takes {} inputs ({}), but the call has {}", names.size(), fmt::join(names, ", "),
-           inputs.size());
+           inputs.size() + named.size());
   }
   Call call;
-  for (std::size_t i = 0; i < names.size(); ++i) call.add(names[i], inputs[i]);
+  for (std::size_t i = 0; i < inputs.size(); ++i) call.add(names[i], inputs[i]);
+  for (const auto [key, array] : named) {
+    const auto name = nb::cast<std::string>(key);
+    if (std::ranges::count(names.first(inputs.size()), name) > 0) refuse("input \"{}\" is given twice", name);
+    call.add(name, array);
+  }
   const nb::list outputs = call.finish(run).values();
   return outputs.size() == 1 ? nb::object(outputs[0]) : nb::tuple(outputs);
 }

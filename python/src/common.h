@@ -22,6 +22,7 @@ void define_tensor(nb::module_& module);
 void define_plan_info(nb::module_& module);
 void define_context(nb::module_& module);
 void define_engine(nb::module_& module);
+void define_check(nb::module_& module);
 void define_module(nb::module_& module);
 
 using ReleasesGil = nb::call_guard<nb::gil_scoped_release>;

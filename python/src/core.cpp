@@ -84,5 +84,6 @@ NB_MODULE(_core, module) {
   define_plan_info(module);
   define_context(module);
   define_engine(module);
+  define_check(module);
   define_module(module);
 }

@@ -26,8 +26,8 @@ class CallableEngine : public PlanInfo {
   const Engine& engine() const { return engine_; }
 
   nb::dict run(nb::handle inputs, std::uintptr_t stream) { return call_by_name(inputs, runner(stream)); }
-  nb::object call(const nb::args& inputs, std::uintptr_t stream) {
-    return call_by_position(inputs, input_names_, runner(stream));
+  nb::object call(const nb::args& inputs, std::uintptr_t stream, const nb::kwargs& named) {
+    return call_by_position(inputs, named, input_names_, runner(stream));
   }
 
  private:
@@ -71,13 +71,7 @@ Engine build_from(const std::filesystem::path& path, const BuildOptions& options
   return build(path, options);
 }
 
-Engine build_from(Reader& reader, const BuildOptions& options) {
-  std::vector<std::byte> bytes(reader.size().value_or(1 << 20) + 1);
-  std::size_t size = 0;
-  while ((size += reader.read(bytes.data() + size, bytes.size() - size)) == bytes.size())
-    bytes.resize(2 * size);
-  return build(std::span(bytes).first(size), options);
-}
+Engine build_from(Reader& reader, const BuildOptions& options) { return build(read_all(reader), options); }
 
 CallableEngine* build_engine(nb::handle model, const nb::kwargs& arguments) {
   const BuildOptions options = read_options(arguments);
@@ -132,8 +126,8 @@ void define_engine(nb::module_& module) {
           nb::kw_only(), "memory_limit"_a = nb::none(), ReleasesGil())
       .def("run", &CallableEngine::run, "inputs"_a, "stream"_a = 0,
            "Takes the inputs by name, waits, and gives a dict of the outputs in the model's order.")
-      .def("__call__", &CallableEngine::call, "inputs"_a, "stream"_a = 0,
-           "Takes the inputs in order, waits, and gives one output alone or several as a tuple.");
+      .def("__call__", &CallableEngine::call, "inputs"_a, "stream"_a = 0, "named"_a,
+           "Takes the inputs in order or by name, waits, and gives one output alone or several as a tuple.");
 
   module.def("build", build_engine, "model"_a, "options"_a,
              "Compiles a model from a path, bytes or a binary file.");

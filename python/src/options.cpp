@@ -1,5 +1,7 @@
 #include "options.h"
 
+#include "arrays.h"
+
 namespace stoker::python {
 namespace {
 
@@ -23,7 +25,7 @@ void read_option(BuildOptions& options, const std::string& option, nb::handle va
     });
   } else if (option == "io_types") {
     for_each_named(value, option, [&](const std::string& name, nb::handle type) {
-      options.io_types[name] = parse_data_type(text(type));
+      options.io_types[name] = to_data_type(type, fmt::format("io_types[\"{}\"]", name));
     });
   } else if (option == "tune") {
     options.tune = expect<bool>(value, option, "a bool");

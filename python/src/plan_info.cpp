@@ -61,6 +61,7 @@ void define_plan_info(nb::module_& module) {
       .def_ro("weight_bytes", &PlanInfo::weight_bytes)
       .def_ro("scratch_bytes", &PlanInfo::scratch_bytes)
       .def_ro("is_async", &PlanInfo::is_async)
+      .def_ro("libraries", &PlanInfo::libraries)
       .def_ro("metadata", &PlanInfo::metadata)
       .def_ro("steps", &PlanInfo::steps);
 }

@@ -60,4 +60,13 @@ std::unique_ptr<Reader> open_reader(nb::handle source) {
   refuse("expected a path, bytes or a binary file, not a {}", nb::inst_name(source).c_str());
 }
 
+std::vector<std::byte> read_all(Reader& reader) {
+  std::vector<std::byte> bytes(reader.size().value_or(1 << 20) + 1);
+  std::size_t size = 0;
+  while ((size += reader.read(bytes.data() + size, bytes.size() - size)) == bytes.size())
+    bytes.resize(2 * size);
+  bytes.resize(size);
+  return bytes;
+}
+
 }  // namespace stoker::python

@@ -15,6 +15,8 @@ std::optional<std::filesystem::path> as_path(nb::handle source);
 /// Reads bytes or a binary file object. Create and destroy it with the GIL held.
 std::unique_ptr<Reader> open_reader(nb::handle source);
 
+std::vector<std::byte> read_all(Reader& reader);
+
 /// Calls `use` without the GIL, on a path or on a `Reader`.
 template <class Use>
 auto with_source(nb::handle source, Use&& use) {

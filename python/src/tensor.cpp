@@ -35,8 +35,8 @@ void define_tensor(nb::module_& module) {
           "array"_a, "A view of a writable array's memory.")
       .def_static(
           "empty",
-          [](const Shape& shape, std::string_view dtype, std::string_view device) {
-            return Tensor(parse_data_type(dtype), shape, parse_device(device));
+          [](const Shape& shape, nb::handle dtype, std::string_view device) {
+            return Tensor(to_data_type(dtype, "dtype"), shape, parse_device(device));
           },
           "shape"_a, "dtype"_a, "device"_a = "cpu")
       .def_prop_ro("shape", [](const Tensor& self) { return to_tuple(self.shape()); })

@@ -1,4 +1,4 @@
-"""Stoker compiles ONNX models for NVIDIA GPUs and for CPUs, and runs them.
+"""Stoker compiles ONNX and PyTorch models for NVIDIA GPUs and for CPUs, and runs them.
 
 engine = stoker.build("model.onnx", precision="fp16")
 engine.save("model.plan")
@@ -9,7 +9,9 @@ import atexit
 
 from stoker._core import (
     Binding,
+    CheckReport,
     Context,
+    Difference,
     Engine,
     Error,
     GpuInfo,
@@ -22,6 +24,7 @@ from stoker._core import (
     Tensor,
     __version__,
     build,
+    check,
     default_device,
     gpu_count,
     gpu_info,
@@ -32,7 +35,9 @@ from stoker._core import (
 
 __all__ = [
     "Binding",
+    "CheckReport",
     "Context",
+    "Difference",
     "Engine",
     "Error",
     "GpuInfo",
@@ -45,6 +50,7 @@ __all__ = [
     "Tensor",
     "__version__",
     "build",
+    "check",
     "default_device",
     "gpu_count",
     "gpu_info",

@@ -63,6 +63,8 @@ def test_file_objects_that_fail():
         ({"shapes": {"x": [(4, 4), (2, 4), (1, 4)]}}, '"x"'),
         ({"io_types": {"z": "fp16"}}, '"z"'),
         ({"io_types": {"x": "fp12"}}, "fp12"),
+        ({"io_types": {"x": np.complex64}}, "complex64"),
+        ({"io_types": {"x": 16}}, "16"),
     ],
 )
 def test_bad_options(options, cause):
@@ -107,6 +109,8 @@ def test_bad_inputs_leave_the_engine_usable(engine, inputs, cause):
 
 def test_wrong_number_of_inputs(engine):
     assert "2 inputs (x, offset)" in str(refusal(engine, GOOD["x"]))
+    assert "twice" in str(refusal(engine, GOOD["x"], x=GOOD["x"]))
+    assert '"z"' in str(refusal(engine, GOOD["x"], z=GOOD["x"]))
 
 
 @pytest.mark.parametrize(

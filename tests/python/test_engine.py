@@ -1,6 +1,7 @@
 import io
 from concurrent.futures import ThreadPoolExecutor
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -121,3 +122,18 @@ def test_log_callback_reports_the_chosen_device():
     finally:
         stoker.set_log_callback(None)
     assert any(level == "info" and stoker.default_device() in message for level, message in messages)
+
+
+def test_a_call_takes_inputs_by_name_too(engine):
+    inputs, expected = affine_case(2)
+    for outputs in (engine(**inputs), engine(inputs["x"], offset=inputs["offset"])):
+        assert_same(dict(zip(expected, outputs, strict=True)), expected)
+
+
+@pytest.mark.parametrize(
+    ("given", "name"),
+    [(np.float16, "fp16"), (np.dtype("int32"), "int32"), (ml_dtypes.bfloat16, "bf16"), ("float64", "fp64")],
+)
+def test_types_may_be_numpys(given, name):
+    assert stoker.build(affine(), device="cpu", io_types={"x": given}).inputs[0].dtype == name
+    assert stoker.Tensor.empty([1], given).dtype == name
