@@ -1,25 +1,45 @@
-import subprocess
+import re
 import sys
-from pathlib import Path
 
 import pytest
 
 import stoker
 from bench.export import export
 from bench.models import MODELS, Size, outputs_of
+from programs import DIGITS, ROOT, output_of
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-def output_of(*command):
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+EXAMPLES = ROOT / "examples"
 
 
-def test_the_demo_reads_its_seven(device, tmp_path):
-    stoker.build(EXAMPLES / "digits/digits.onnx", device=device).save(tmp_path / "digits.plan")
-    assert "reads a 7" in output_of(sys.executable, EXAMPLES / "digits/classify.py", tmp_path / "digits.plan")
+def test_python_and_c_read_the_demos_seven(build_folder, device, tmp_path):
+    plan = tmp_path / "digits.plan"
+    stoker.build(DIGITS / "digits.onnx", device=device).save(plan)
+    assert "reads a 7" in output_of(sys.executable, DIGITS / "classify.py", plan)
+    assert "reads a 7" in output_of(build_folder / "examples/read_digit", plan, DIGITS / "seven.npy")
+
+
+def test_the_detector_loop_follows_the_squares(build_folder, device, tmp_path):
+    output_of(sys.executable, EXAMPLES / "detector/make_model.py", tmp_path / "squares.onnx")
+    text = output_of(build_folder / "examples/detector_loop", tmp_path / "squares.onnx", device)
+    expected = []
+    for time in range(6):
+        expected += [(time, 8, 12 * time)] + [(time, 32 + 8 * time, 100)] * (time % 2)
+    assert [
+        tuple(map(int, box)) for box in re.findall(r"frame (\d+): top (\d+), left (\d+)", text)
+    ] == expected
+    assert re.match(f"On {device}.*no wait", text)
+
+
+def test_chained_engines(build_folder, device):
+    text = output_of(
+        build_folder / "examples/chain_engines", DIGITS / "digits.onnx", DIGITS / "seven.npy", device
+    )
+    assert re.match(f"Stoker on {device}.* reads a 7", text)
+
+
+def test_torch_tensors(device):
+    text = output_of(sys.executable, EXAMPLES / "torch_tensors.py", device)
+    assert re.match(f"Stoker on {device}.* reads a 7\n.* it is a 7", text)
 
 
 def test_batch_range_against_the_cpu(build_folder, tmp_path):
