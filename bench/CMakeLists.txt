@@ -1,4 +1,4 @@
-foreach(name calls embedding)
+foreach(name calls embedding interfaces)
   add_executable(${name}_bench ${name}.cpp)
   set_target_properties(${name}_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   target_link_libraries(${name}_bench PRIVATE stoker fmt::fmt Threads::Threads)
