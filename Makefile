@@ -6,20 +6,26 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv flatbuffers-compiler libflatbuffers-dev \
   libcli11-dev libdlpack-dev libdnnl-dev libfmt-dev libhwy-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev
-TEST_PACKAGES := libgtest-dev libgmock-dev
+TEST_PACKAGES := git libgtest-dev libgmock-dev pkgconf
 LINT_PACKAGES := clang-format-19 clang-tidy-19 libomp-19-dev
 
 VENV_PYTHON := .venv/bin/python
 REQUIREMENTS := build $(if $(wildcard $(CUDA_HOME)/lib64/libnvrtc.so.13),,cuda)
 CONFIGURE := cmake -S . -B build -G Ninja -DPython_EXECUTABLE="$(CURDIR)/$(VENV_PYTHON)" $(CMAKE_FLAGS)
 CXX_FOLDERS := bench cli examples fuzz include python src tests
+PREFIX ?= /usr/local
+# Runs cargo on the crate, where it is installed.
+cargo = $(if $(shell command -v cargo),cd rust && STOKER_LIB_DIR="$(CURDIR)/build" cargo $(1),@echo "No cargo: skipped")
 
-.PHONY: all demo test test-models bench lint format clean setup test-setup test-build
+.PHONY: all install demo test test-models test-packages test-ray bench lint format clean setup test-setup test-build
 .NOTPARALLEL:
 
 all: setup
 	$(CONFIGURE)
 	cmake --build build --parallel $(JOBS) --target stoker_cli stoker_python stoker_runtime
+
+install: all
+	cmake --install build --prefix "$(PREFIX)"
 
 demo: all
 ifdef MODEL
@@ -38,6 +44,13 @@ test: test-build
 test-models: test-build .venv/models.installed
 	$(VENV_PYTHON) -m pytest -m models
 
+test-packages: all .venv/test.installed
+	$(VENV_PYTHON) -m pytest tests/packages
+
+test-ray: all .venv/test.installed .venv/ray.installed
+	$(VENV_PYTHON) -m mypy python/stoker/ray.py
+	$(VENV_PYTHON) -m pytest tests/cluster
+
 bench: all .venv/test.installed
 	$(VENV_PYTHON) -m bench $(FLAGS)
 
@@ -47,6 +60,9 @@ lint: test-setup
 	$(VENV_PYTHON) -m ruff format --check
 	$(VENV_PYTHON) -m ruff check
 	$(VENV_PYTHON) -m mypy
+	$(call cargo,fmt --check)
+	$(call cargo,clippy --offline --all-targets --target-dir ../build/rust -- --deny warnings)
+	$(call cargo,clippy --offline --all-targets --target-dir ../build/rust --no-default-features -- --deny warnings)
 	$(call each_cxx_file,clang-format-19 --dry-run --Werror)
 	cmake --build build --target stoker_schema
 	find $(CXX_FOLDERS) -name '*.cpp' -print0 | xargs -0 -n 1 -P $(JOBS) clang-tidy-19 -p build --quiet
@@ -54,12 +70,14 @@ lint: test-setup
 format: .venv/test.installed
 	scripts/install-packages $(LINT_PACKAGES)
 	$(VENV_PYTHON) -m ruff format
+	$(VENV_PYTHON) scripts/rust_bindings.py > rust/src/sys.rs
+	$(call cargo,fmt)
 	$(call each_cxx_file,clang-format-19 -i)
 
 clean:
-	rm -rf build
+	rm -rf build build-wheel
 
-each_cxx_file = find $(CXX_FOLDERS) -regex '.*\.\(h\|cpp\|cuh\)' -exec $(1) {} +
+each_cxx_file = find $(CXX_FOLDERS) -regex '.*\.\(h\|c\|cpp\|cuh\)' -exec $(1) {} +
 
 setup:
 	scripts/install-packages $(BUILD_PACKAGES)
