@@ -64,6 +64,12 @@ Value DeviceFunction::operation_of(const shape::Atom& atom) {
   const auto with = [&](std::string_view format) {
     return Value{fmt::format(fmt::runtime(format), left.text, right.text), left.varies || right.varies};
   };
+  const bool is_division = atom.operation == Operation::floor_div || atom.operation == Operation::mod;
+  if (is_division && is_unsigned && !atom.right.is_constant() && !has_index(atom.right)) {
+    return {fmt::format("Divisor{{{}, {}}}.{}({})", right.text, source_.reciprocal(atom.right),
+                        atom.operation == Operation::mod ? "remainder" : "quotient", left.text),
+            left.varies};
+  }
   switch (atom.operation) {
     case Operation::floor_div:
       return with(is_unsigned ? "Unsigned({}) / Unsigned({})" : "floor_div<Index>({}, {})");

@@ -60,6 +60,10 @@ std::string KernelSource::integer(const Dim& value) {
   return name_of(find_or_add(value, [&](const Dim& other) { return other == value; }));
 }
 
+std::string KernelSource::reciprocal(const Dim& value) {
+  return name_of(find_or_add(Reciprocal{value}, [&](const Reciprocal& other) { return other.of == value; }));
+}
+
 void KernelSource::tensor_map(std::string_view name, plan::TensorMapArgumentT map) {
   add_once(kernel_.reads, map.address.buffer());
   add_member(fmt::format("  DEVICE const TensorMap& {}() const {{ return {}; }}\n", name,
@@ -104,6 +108,11 @@ Kernel KernelSource::finish(const LaunchShape& shape) {
                              .value = plan_.expression(value),
                              .bytes = static_cast<std::uint8_t>(needs_wide_indices_ ? 8 : 4)});
                          return std::string("Index");
+                       },
+                       [&](const Reciprocal& reciprocal) {
+                         const Dim value = Dim(std::int64_t{1} << 62) / shape::max(reciprocal.of, 1);
+                         recipe.Set(plan::IntegerArgumentT{.value = plan_.expression(value), .bytes = 8});
+                         return std::string("uint64");
                        },
                        [&](Status) {
                          recipe.Set(plan::StatusArgumentT());

@@ -64,6 +64,8 @@ class KernelSource {
   std::string read(Place place, bool is_sparse = false);
   std::string write(Place place);
   std::string integer(const Dim& value);
+  /// What a `Divisor` of scalar.cuh needs beside the value.
+  std::string reciprocal(const Dim& value);
 
   /// A statement that makes the run fail.
   std::string report(const std::string& message);
@@ -78,8 +80,11 @@ class KernelSource {
     Place place;
     bool is_written = false;
   };
+  struct Reciprocal {
+    Dim of;
+  };
   struct Status {};
-  using Argument = std::variant<Pointer, Dim, Status, plan::TensorMapArgumentT>;
+  using Argument = std::variant<Pointer, Dim, Reciprocal, Status, plan::TensorMapArgumentT>;
 
   template <class Kind, class Matches>
   std::size_t find_or_add(Kind argument, Matches matches);

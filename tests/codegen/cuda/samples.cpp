@@ -31,6 +31,15 @@ Sample convolution(const std::string& name, const Dims& shape, std::int64_t outp
           [=](Sketch& s) -> Edges { return {silu(s.conv(s.input(shape), outputs, axes, groups))}; }, true};
 }
 
+Sample of_varying_size(const std::string& name, std::int64_t most) {
+  return {"conv_" + name,
+          [=](Sketch& s) -> Edges {
+            const Edge x = s.input({3, s.varying(37, most), s.varying(1, most, 20), 5});
+            return {s.conv(relu(s.conv(x, 32, {same(3, 2), same(3, 2)})), 24, {same(3), same(3)})};
+          },
+          true};
+}
+
 // A few inputs are infinite, and the result shows which outputs they have reached.
 Sample with_infinities(const std::string& name, const Dims& shape, std::int64_t outputs,
                        const std::vector<Sliding>& axes, std::int64_t groups = 1) {
@@ -134,6 +143,8 @@ std::vector<Sample> contractions() {
       with_infinities("groups", {2, 9, 8, 128}, 128, {same(3), same(3)}, 32),
       with_infinities("odd_groups", {1, 20, 21, 15}, 21, {same(1), same(1)}, 3),
       with_infinities("stem", {2, 33, 30, 3}, 64, {same(7, 2), same(7, 2)}),
+      of_varying_size("bounded", 300),
+      of_varying_size("unbounded", shape::infinity),
       convolution("multiplier", {1, 8, 8, 6}, 12, {same(3), same(3)}, 6),
       convolution("depthwise", {2, 15, 14, 96}, 96, {same(3, 2), same(3, 2)}, 96),
       convolution("depthwise_wide", {5, 28, 28, 40}, 40, {same(7), same(7)}, 40),

@@ -209,3 +209,19 @@ DEVICE float gelu(float x) {
 }
 
 }  // namespace fast
+
+/// A size that only the run knows. Dividing by it takes a few multiplications and no branch, so the compiler
+/// can also move that out of a loop.
+struct Divisor {
+  Index value;
+  /// 2^62 over the value, rounded down.
+  uint64 reciprocal;
+
+  DEVICE Index quotient(Unsigned n) const {
+    // This is right, or too low by one.
+    const Unsigned guess =
+        sizeof(Index) == 4 ? __umulhi(2 * n, reciprocal >> 31) : __umul64hi(4 * n, reciprocal);
+    return guess + (n - guess * value >= Unsigned(value));
+  }
+  DEVICE Index remainder(Unsigned n) const { return n - Unsigned(quotient(n)) * value; }
+};
