@@ -42,6 +42,8 @@ namespace stoker::gpu {
   X(cuMemFreeHost)                      \
   X(cuMemGetInfo)                       \
   X(cuMemHostAlloc)                     \
+  X(cuMemHostRegister)                  \
+  X(cuMemHostUnregister)                \
   X(cuMemcpyAsync)                      \
   X(cuModuleGetFunction)                \
   X(cuModuleLoadData)                   \

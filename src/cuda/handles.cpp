@@ -1,8 +1,12 @@
 #include "cuda/handles.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
+#include "base/aligned_bytes.h"
 #include "base/error.h"
+#include "base/integer.h"
 
 namespace stoker::gpu {
 
@@ -37,6 +41,22 @@ std::shared_ptr<std::byte> allocate_pinned(const std::shared_ptr<const Context>&
   return {static_cast<std::byte*>(address), [context](std::byte* pinned) {
             const ContextScope scope(*context);
             driver().cuMemFreeHost(pinned);
+          }};
+}
+
+std::shared_ptr<std::byte> allocate_copy_source(const std::shared_ptr<const Context>& context,
+                                                std::size_t bytes) {
+  // The driver refuses to pin a page twice, so none is shared with another allocation.
+  const std::int64_t page = sysconf(_SC_PAGESIZE);
+  const std::size_t size = round_up(static_cast<std::int64_t>(bytes), page);
+  AlignedBytes memory = allocate_aligned(size, page);
+  for (std::size_t offset = 0; offset < size; offset += page) memory.get()[offset] = {};
+  const ContextScope scope(*context);
+  check(driver().cuMemHostRegister(memory.get(), size, 0), fmt::format("pinning {} bytes", size));
+  return {memory.release(), [context](std::byte* pinned) {
+            const AlignedBytes freed(pinned);
+            const ContextScope scope(*context);
+            driver().cuMemHostUnregister(pinned);
           }};
 }
 

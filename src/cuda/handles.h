@@ -31,4 +31,9 @@ UniqueEvent create_event(unsigned flags = CU_EVENT_DISABLE_TIMING);
 std::shared_ptr<std::byte> allocate_device(const std::shared_ptr<const Context>& context, std::size_t bytes);
 std::shared_ptr<std::byte> allocate_pinned(const std::shared_ptr<const Context>& context, std::size_t bytes);
 
+/// Pinned memory for copies alone. From a few megabytes on it is quicker to get than `allocate_pinned`'s,
+/// since it has huge pages, and threads can fill those side by side.
+std::shared_ptr<std::byte> allocate_copy_source(const std::shared_ptr<const Context>& context,
+                                                std::size_t bytes);
+
 }  // namespace stoker::gpu

@@ -3,6 +3,7 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cmath>
 #include <future>
@@ -47,39 +48,49 @@ class Chunks {
   std::atomic<std::size_t> next_ = 0;
 };
 
-/// A piece of the ring, with a stream for its copies.
-struct Slot {
-  std::byte* memory;
-  gpu::UniqueStream stream = gpu::create_stream();
+/// One thread's pinned memory. It fills one slot while the other is on its way to the GPU.
+class Ring {
+ public:
+  Ring(const DeviceHandle& device, std::size_t bytes)
+      : device_(device),
+        memory_(
+            gpu::allocate_copy_source(device.gpu(), std::min(bytes, streams_.size() * plan::chunk_bytes))) {}
+  Ring(const Ring&) = delete;
+  Ring& operator=(const Ring&) = delete;
+
+  // Even after a failure, the memory must outlast the copies from it.
+  ~Ring() {
+    for (const gpu::UniqueStream& stream : streams_) gpu::driver().cuStreamSynchronize(stream.get());
+  }
+
+  void pass(Chunks& chunks, const plan::WeightSource& source) {
+    std::size_t slot = 0;
+    chunks.drain([&](std::size_t offset, std::span<std::byte> chunk) {
+      std::byte* memory = memory_.get() + slot * plan::chunk_bytes;
+      device_.wait(streams_.at(slot).get());
+      source(offset, {memory, chunk.size()});
+      device_.copy(chunk.data(), memory, chunk.size(), streams_.at(slot).get());
+      slot = (slot + 1) % streams_.size();
+    });
+    for (const gpu::UniqueStream& stream : streams_) device_.wait(stream.get());
+  }
+
+ private:
+  const DeviceHandle& device_;
+  std::array<gpu::UniqueStream, 2> streams_{gpu::create_stream(), gpu::create_stream()};
+  std::shared_ptr<std::byte> memory_;
 };
 
-void pass_through(const DeviceHandle& device, std::span<const Slot> slots, Chunks& chunks,
-                  const plan::WeightSource& source) {
-  const auto scope = device.enter();
-  std::size_t turn = 0;
-  chunks.drain([&](std::size_t offset, std::span<std::byte> chunk) {
-    const Slot& slot = slots[turn++ % slots.size()];
-    device.wait(slot.stream.get());
-    source(offset, {slot.memory, chunk.size()});
-    device.copy(chunk.data(), slot.memory, chunk.size(), slot.stream.get());
-  });
-}
-
-/// Calls `work(0)` on this thread and the others on new ones. Gives the first failure once all have ended.
+/// Calls `work` on this thread and on new ones. Throws the first failure once all have ended.
 template <class Work>
-std::exception_ptr run_on_threads(std::size_t threads, const Work& work) {
-  try {
-    std::vector<std::future<void>> others;
-    for (std::size_t thread = 1; thread < threads; ++thread) {
-      // Where no thread can be started, the work is deferred, and finds that nothing is left to do.
-      others.push_back(std::async(std::launch::async | std::launch::deferred, work, thread));
-    }
-    work(0);
-    for (std::future<void>& other : others) other.get();
-    return nullptr;
-  } catch (...) {
-    return std::current_exception();
+void run_on_threads(std::size_t threads, const Work& work) {
+  std::vector<std::future<void>> others;
+  for (std::size_t thread = 1; thread < threads; ++thread) {
+    // Where no thread can be started, the work is deferred, and finds that nothing is left to do.
+    others.push_back(std::async(std::launch::async | std::launch::deferred, work));
   }
+  work();
+  for (std::future<void>& other : others) other.get();
 }
 
 }  // namespace
@@ -98,28 +109,13 @@ std::size_t read_fully(Reader& reader, std::uint64_t offset, std::span<std::byte
 void upload(const DeviceHandle& device, std::span<std::byte> target, bool is_concurrent,
             const plan::WeightSource& source) {
   if (target.empty()) return;
-  const std::size_t count = plan::chunk_count(target.size());
-  const std::size_t threads = is_concurrent ? thread_count(count) : 1;
+  const std::size_t threads = is_concurrent ? thread_count(plan::chunk_count(target.size())) : 1;
   Chunks chunks(target);
-  if (!device.gpu()) {
-    const auto failure = run_on_threads(threads, [&](std::size_t) { chunks.drain(source); });
-    if (failure) std::rethrow_exception(failure);
-    return;
-  }
-
-  // Several threads overlap each other's copies. A lone one needs a second slot for that.
-  const std::size_t slots_each = threads == 1 && count > 1 ? 2 : 1;
-  const std::size_t slot_bytes = std::min(plan::chunk_bytes, target.size());
-  const auto scope = device.enter();
-  const std::shared_ptr<std::byte> ring = device.allocate_staging(threads * slots_each * slot_bytes);
-  std::vector<Slot> slots;
-  while (slots.size() < threads * slots_each) slots.push_back({ring.get() + slots.size() * slot_bytes});
-  const auto failure = run_on_threads(threads, [&](std::size_t thread) {
-    pass_through(device, std::span(slots).subspan(thread * slots_each, slots_each), chunks, source);
+  run_on_threads(threads, [&] {
+    if (!device.gpu()) return chunks.drain(source);
+    const auto scope = device.enter();
+    Ring(device, target.size()).pass(chunks, source);
   });
-  // Even after a failure, the ring must outlast the copies from it.
-  for (const Slot& slot : slots) device.wait(slot.stream.get());
-  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace stoker::runtime
