@@ -10,10 +10,10 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-
 #include <fstream>
 #include <future>
 #include <latch>
+#include <mutex>
 #include <random>
 #include <thread>
 
@@ -130,7 +130,7 @@ class Service {
   Record serve(const Caller& caller, const std::vector<Shape>& shapes, const std::string& expected) {
     Record record;
     std::optional<stoker::Context> context;
-    for (std::shared_ptr<Engine> engine, used; (engine = current.load());) {
+    for (std::shared_ptr<Engine> engine, used; (engine = current());) {
       const bool is_first = !used;
       const double seconds = seconds_of([&] {
         if (std::exchange(used, engine) != engine) context = engine->create_context();
@@ -146,9 +146,22 @@ class Service {
     return record;
   }
 
-  std::atomic<std::shared_ptr<Engine>> current;
+  std::shared_ptr<Engine> current() {
+    const std::lock_guard lock(mutex_);
+    return current_;
+  }
+
+  void switch_to(std::shared_ptr<Engine> engine) {
+    const std::lock_guard lock(mutex_);
+    current_.swap(engine);
+  }
+
   std::atomic<bool> is_swapping = false;
   std::latch started{threads};
+
+ private:
+  std::mutex mutex_;
+  std::shared_ptr<Engine> current_;
 };
 
 void time_threads(const std::string& plan) {
@@ -159,9 +172,9 @@ void time_threads(const std::string& plan) {
   while (callers.size() < Service::threads) callers.emplace_back(info, device, &stoker::ShapeRange::opt);
 
   Service service;
-  service.current = std::make_shared<Engine>(Engine::load(plan));
+  service.switch_to(std::make_shared<Engine>(Engine::load(plan)));
   const std::string expected = [&] {
-    stoker::Context context = service.current.load()->create_context();
+    stoker::Context context = service.current()->create_context();
     callers[0].infer(context, shapes);
     return callers[0].output_bytes();
   }();
@@ -179,9 +192,9 @@ void time_threads(const std::string& plan) {
              static_cast<double>(info.scratch_bytes) / megabyte);
   std::this_thread::sleep_for(500ms);
   service.is_swapping = true;
-  service.current = std::make_shared<Engine>(Engine::load(plan));
+  service.switch_to(std::make_shared<Engine>(Engine::load(plan)));
   std::this_thread::sleep_for(100ms);
-  service.current = std::shared_ptr<Engine>();
+  service.switch_to(nullptr);
 
   Service::Record all;
   for (auto& future : futures) {
