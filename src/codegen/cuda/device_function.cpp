@@ -6,15 +6,8 @@
 #include "codegen/cuda/legalize.h"
 
 namespace stoker::codegen::cuda {
-namespace {
 
 using shape::Operation;
-
-bool has_index(const Dim& dim) {
-  return any_symbol(dim, [](const shape::Symbol& symbol) { return symbol.extent.has_value(); });
-}
-
-}  // namespace
 
 DeviceFunction::DeviceFunction(KernelSource& source, int lanes)
     : source_(source), lanes_(lanes), lane_(index_symbol(0, "l", lanes)) {

@@ -42,6 +42,10 @@ Dim index_symbol(int number, std::string name, const Dim& extent) {
       shape::Symbol{-1 - number, std::move(name), {0, most == shape::infinity ? most : most - 1}, 0, extent});
 }
 
+bool has_index(const Dim& dim) {
+  return any_symbol(dim, [](const shape::Symbol& symbol) { return symbol.extent.has_value(); });
+}
+
 Dim flatten(const Position& position, const Dims& shape) {
   Dim offset = 0;
   for (std::size_t axis = 0; axis < shape.size(); ++axis)

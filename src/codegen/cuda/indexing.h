@@ -18,6 +18,7 @@ using Position = Dims;
 /// A symbol that runs from 0 to below `extent`, or 0 where that is all it can be. A graph's symbols have
 /// other ids.
 Dim index_symbol(int number, std::string name, const Dim& extent);
+bool has_index(const Dim& dim);
 
 Dim flatten(const Position& position, const Dims& shape);
 Position unflatten(const Dim& offset, const Dims& shape);

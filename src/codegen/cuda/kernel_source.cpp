@@ -11,6 +11,9 @@ namespace {
 // Templates add a tile's size to an index before they test it, so this leaves room.
 constexpr std::int64_t max_narrow_index = std::int64_t{1} << 30;
 
+constexpr std::string_view wide_types = "using Index = long long;\nusing Unsigned = unsigned long long;\n";
+constexpr std::string_view narrow_types = "using Index = int;\nusing Unsigned = unsigned;\n";
+
 std::string name_of(std::size_t argument) { return fmt::format("a{}", argument); }
 
 void add_once(std::vector<BufferId>& buffers, BufferId buffer) {
@@ -81,6 +84,9 @@ std::string KernelSource::report(const std::string& message) {
 void KernelSource::cover(const Dim& value) {
   const shape::Bounds bounds = value.bounds();
   needs_wide_indices_ |= bounds.min < -max_narrow_index || bounds.max > max_narrow_index;
+  if (!has_index(value)) return indices_.sizes.push_back(value);
+  indices_.sizes.emplace_back(value.constant_term());
+  for (const shape::Term& term : value.terms()) indices_.sizes.emplace_back(term.coefficient);
 }
 
 Kernel KernelSource::finish(const LaunchShape& shape) {
@@ -104,9 +110,8 @@ Kernel KernelSource::finish(const LaunchShape& shape) {
                                             memory_type(pointer.place.type));
                        },
                        [&](const Dim& value) {
-                         recipe.Set(plan::IntegerArgumentT{
-                             .value = plan_.expression(value),
-                             .bytes = static_cast<std::uint8_t>(needs_wide_indices_ ? 8 : 4)});
+                         recipe.Set(plan::IntegerArgumentT{.value = plan_.expression(value), .bytes = 8});
+                         indices_.arguments.push_back(names.size());
                          return std::string("Index");
                        },
                        [&](const Reciprocal& reciprocal) {
@@ -131,9 +136,7 @@ Kernel KernelSource::finish(const LaunchShape& shape) {
   }
 
   kernel_.source = fmt::format(
-      R"(using Index = {index};
-using Unsigned = unsigned {index};
-#include "{header}"
+      R"({types}#include "{header}"
 
 struct Problem {{
 {fields}
@@ -146,14 +149,23 @@ extern "C" __global__ void __launch_bounds__({threads}, {resident}) {cluster}
   run(Problem{{{names}}});
 }}
 )",
-      fmt::arg("index", needs_wide_indices_ ? "long long" : "int"), fmt::arg("header", header_),
-      fmt::arg("fields", fields), fmt::arg("threads", shape.threads),
-      fmt::arg("shared_bytes", shape.shared_bytes), fmt::arg("members", members_),
-      fmt::arg("resident", shape.resident),
+      fmt::arg("types", wide_types), fmt::arg("header", header_), fmt::arg("fields", fields),
+      fmt::arg("threads", shape.threads), fmt::arg("shared_bytes", shape.shared_bytes),
+      fmt::arg("members", members_), fmt::arg("resident", shape.resident),
       fmt::arg("cluster", shape.cluster > 1 ? fmt::format("__cluster_dims__({})", shape.cluster) : ""),
       fmt::arg("entry", kernel_entry), fmt::arg("parameters", parameters),
       fmt::arg("names", fmt::join(names, ", ")));
-  return std::move(kernel_);
+  kernel_.wide = std::move(indices_);
+  return needs_wide_indices_ ? std::move(kernel_) : narrowed(std::move(kernel_));
+}
+
+Kernel narrowed(Kernel kernel) {
+  if (!kernel.wide) return kernel;
+  kernel.source.replace(0, wide_types.size(), narrow_types);
+  for (const std::size_t argument : kernel.wide->arguments)
+    kernel.launch.arguments[argument]->recipe.AsIntegerArgument()->bytes = 4;
+  kernel.wide.reset();
+  return kernel;
 }
 
 }  // namespace stoker::codegen::cuda

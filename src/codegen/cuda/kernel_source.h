@@ -15,6 +15,13 @@ namespace stoker::codegen::cuda {
 
 inline constexpr std::string_view kernel_entry = "stoker_step";
 
+struct WideIndices {
+  /// The arguments that have the indices' type.
+  std::vector<std::size_t> arguments;
+  /// What the indices are made of, but for positions within the graph's tensors.
+  Dims sizes;
+};
+
 /// A kernel's source, and how to launch it.
 struct Kernel {
   std::string source;
@@ -25,7 +32,12 @@ struct Kernel {
   std::vector<BufferId> reads, writes;
   /// The reads that touch only a few rows, such as those of an embedding table.
   std::vector<BufferId> sparse_reads;
+  /// Where the bounds of its indices need 64 bits.
+  std::optional<WideIndices> wide;
 };
+
+/// The same kernel with 32-bit indices.
+Kernel narrowed(Kernel kernel);
 
 struct LaunchShape {
   Dim blocks;
@@ -93,6 +105,7 @@ class KernelSource {
   std::string header_, members_;
   std::vector<Argument> arguments_;
   Kernel kernel_;
+  WideIndices indices_;
   bool needs_wide_indices_ = false;
 };
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "codegen/cuda/legalize.h"
+#include "codegen/cuda/narrowing.h"
 #include "codegen/cuda/steps.h"
 #include "codegen/cuda/tasks.h"
 #include "codegen/cuda/tuner.h"
@@ -122,6 +123,7 @@ class StretchLowering {
         log(LogLevel::debug, "step {}: {} {}: {}", i, tasks[i].kind, describe(jobs_[i].group), chosen.label);
       kernels.push_back(write_variants(jobs_[i], choices[i] == 0 ? std::move(defaults[i]) : chosen.write()));
     }
+    narrow_indices(kernels, *graph_, plan_);
     std::vector<Step> steps = make_steps(std::move(kernels), hardware_, plan_);
     for (std::size_t i = 0; i < steps.size(); ++i) {
       steps[i].description.kind = tasks[i].kind;

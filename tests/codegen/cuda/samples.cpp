@@ -208,6 +208,16 @@ std::vector<Sample> contractions() {
        [](Sketch& s) { return transformer_layer(s, s.varying(3, 8), s.varying(21, 128)); }, true},
       {"transformer_far_above_its_optimum",
        [](Sketch& s) { return transformer_layer(s, s.varying(30, 32, 1), s.varying(200, 256, 16)); }, true},
+      {"wide_indices",
+       [](Sketch& s) {
+         // One huge tensor, of which little is needed, makes the whole run take the kernels for such sizes.
+         const Edge huge = s.input({s.varying(300), 1}, uint8, 0, 99) + s.input({1, 1 << 20}, uint8, 0, 99);
+         Edges outputs = inverted_residual(s, s.varying(3), s.varying(29));
+         outputs.push_back(transformer_layer(s, s.varying(2), s.varying(70)).front());
+         outputs.push_back(slice_axis(reshape(huge, {huge->elements()}), 0, huge->elements() - 9, 9));
+         return outputs;
+       },
+       true},
       {"transformer_unbounded", [](Sketch& s) { return transformer_layer(s, s.varying(2), s.varying(70)); },
        true},
       {"inverted_residual", [](Sketch& s) { return inverted_residual(s, 2, 38); }, true},

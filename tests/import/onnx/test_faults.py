@@ -131,6 +131,28 @@ def test_a_transpose_of_more_rows_than_a_grid_has(device):
     assert np.array_equal(y, x.transpose(0, 3, 1, 2))
 
 
+def test_an_engine_for_any_size_takes_over_2_to_the_32_elements(device):
+    if device == "cpu":
+        pytest.skip("the CPU would store all 4 GB")
+    model = from_text(
+        """g (uint8[m, 1] a, uint8[1, n] b) => (uint8[m, 1] y) {
+            sums = Add(a, b)
+            flat = Reshape(sums, open)
+            shape = Shape(a)
+            rows = Mul(shape, first_and_rest)
+            again = Reshape(flat, rows)
+            y = ReduceMax(again, last)
+        }""",
+        open=np.array([-1]),
+        first_and_rest=np.array([1, -1]),
+        last=np.array([1]),
+    )
+    engine = build(model, device)
+    for m, n in [(5, 7), (70_001, 65_537), (5, 7)]:
+        a, b = np.resize(np.arange(101, dtype=np.uint8), (m, 1)), np.resize(np.uint8([1, 9, 3]), (1, n))
+        assert np.array_equal(engine(a, b), a + 9)
+
+
 @pytest.mark.models
 def test_a_softmax_of_over_2_to_the_31_elements(device):
     if device == "cpu":
