@@ -11,8 +11,6 @@ namespace {
 
 using shape::Operation;
 
-// Large weights start on a page, so that the CPU can release the pages of one that it has repacked.
-constexpr std::int64_t page_bytes = 4096;
 // The driver reads a cubin in place, as an ELF file.
 constexpr std::int64_t code_alignment = 16;
 
@@ -130,8 +128,9 @@ BufferId PlanBuilder::weight(const Bytes& bytes) {
   for (auto [entry, end] = weight_buffers_.equal_range(bytes.data()); entry != end; ++entry) {
     if (buffers_[entry->second].bytes == size) return entry->second;
   }
-  const std::int64_t offset = round_up(static_cast<std::int64_t>(description_.weight_bytes),
-                                       size >= 16 * page_bytes ? page_bytes : plan::buffer_alignment);
+  const std::int64_t offset =
+      round_up(static_cast<std::int64_t>(description_.weight_bytes),
+               size >= plan::large_weight_bytes ? plan::large_weight_alignment : plan::buffer_alignment);
   description_.weight_bytes = offset + size;
   weights_.push_back({static_cast<std::uint64_t>(offset), bytes});
   const BufferId buffer = add_buffer(plan::Storage::weight, size);

@@ -15,10 +15,11 @@
 namespace stoker {
 namespace {
 
-Engine build_final(const ir::Graph& graph, const BuildOptions& settled) {
+Engine build_final(const ir::Graph& graph, const BuildOptions& settled,
+                   runtime::WeightStore* store = nullptr) {
   if (graph.outputs().empty()) fail(ErrorCode::invalid_model, "the network has no outputs");
   return runtime::engine_from_image(compile::compile(graph, settled),
-                                    settled.gpu.empty() ? settled.device : std::nullopt);
+                                    settled.gpu.empty() ? settled.device : std::nullopt, store);
 }
 
 Engine build_model(const Bytes& bytes, const std::filesystem::path& file, const BuildOptions& options) {
@@ -49,10 +50,11 @@ BuildOptions compile::settle(BuildOptions options) {
   return options;
 }
 
-Engine compile::build_graph(const ir::Graph& graph, const BuildOptions& options) {
-  if (options.io_types.empty()) return build_final(graph, settle(options));
+Engine compile::build_graph(const ir::Graph& graph, const BuildOptions& options,
+                            runtime::WeightStore* store) {
+  if (options.io_types.empty()) return build_final(graph, settle(options), store);
   return build_final(*with_interface(graph, Interface(graph), {.io_types = options.io_types}),
-                     settle(options));
+                     settle(options), store);
 }
 
 Engine build(const std::filesystem::path& model, const BuildOptions& options) {

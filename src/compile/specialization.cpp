@@ -29,10 +29,10 @@ bool allows(const Shape& dims, const Shape& shape) {
 }  // namespace
 
 Specialization::Specialization(Program program, std::string form, std::span<const Leaf> leaves,
-                               const BuildOptions& options)
+                               const BuildOptions& options, runtime::WeightStore& weights)
     : program_(std::move(program)), form_(std::move(form)) {
   const std::shared_ptr<ir::Graph> graph = std::exchange(program_.graph, {});
-  if (!graph->outputs().empty()) engine_ = build_graph(*graph, options);
+  if (!graph->outputs().empty()) engine_ = build_graph(*graph, options, &weights);
   for (const Leaf& leaf : leaves) {
     const std::optional<Binding> input = engine_ ? engine_->binding(leaf.name) : std::nullopt;
     if (input && input->is_input) {

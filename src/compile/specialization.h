@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "compile/model.h"
+#include "runtime/weights.h"
 
 namespace stoker::compile {
 
@@ -19,8 +20,8 @@ namespace stoker::compile {
 class Specialization {
  public:
   /// Builds the program that a model gave for a call of this form and these leaves.
-  Specialization(Program program, std::string form, std::span<const Leaf> leaves,
-                 const BuildOptions& options);
+  Specialization(Program program, std::string form, std::span<const Leaf> leaves, const BuildOptions& options,
+                 runtime::WeightStore& weights);
 
   /// Without its graph.
   const Program& program() const { return program_; }

@@ -70,7 +70,7 @@ std::optional<Specializations::Outcome> Specializations::run(const Call& call, b
 }
 
 std::shared_ptr<Specialization> Specializations::build(const List& list, const Call& call,
-                                                       const FlatCall& flat, Stream stream) const {
+                                                       const FlatCall& flat, Stream stream) {
   std::vector<Leaf> leaves = named_leaves(call);
   for (Leaf& leaf : leaves) {
     if (leaf.value.is_tensor()) synchronize(leaf.value.as_tensor().device(), stream);
@@ -88,7 +88,7 @@ std::shared_ptr<Specialization> Specializations::build(const List& list, const C
   for (auto attempt = attempts.begin();; ++attempt) {
     try {
       return std::make_shared<Specialization>(model_.specialize(call, *attempt), flat.form, *attempt,
-                                              options_);
+                                              options_, weights_);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::unsupported || attempt + 1 == attempts.end()) throw;
     }

@@ -31,12 +31,13 @@ class Specializations {
 
   std::shared_ptr<const List> present();
   std::shared_ptr<Specialization> build(const List& list, const Call& call, const FlatCall& flat,
-                                        Stream stream) const;
+                                        Stream stream);
   void add(List list, const std::shared_ptr<Specialization>& added);
 
   const Model& model_;
   const BuildOptions& options_;
   std::mutex list_mutex_, build_mutex_;
+  runtime::WeightStore weights_;
   std::shared_ptr<const List> list_ = std::make_shared<List>();
   std::atomic<std::uint64_t> clock_ = 0;
   std::atomic<int> build_count_ = 0;

@@ -10,6 +10,11 @@ namespace stoker::plan {
 /// Every buffer that a plan places, in weights or scratch, starts at a multiple of this.
 inline constexpr std::int64_t buffer_alignment = 256;
 
+/// A weight of this size or more starts on a page, so that the CPU can release the pages of one that it has
+/// repacked. A module's engines share such weights, so no step may count on what lies beside one.
+inline constexpr std::int64_t large_weight_bytes = 64 << 10;
+inline constexpr std::int64_t large_weight_alignment = 4096;
+
 /// What kernels assume of the caller's buffers. One with less is staged.
 inline constexpr std::int64_t binding_alignment = 16;
 

@@ -10,10 +10,7 @@
 #include <vector>
 
 #include "plan/plan_generated.h"
-
-namespace stoker::gpu {
-class Context;
-}
+#include "runtime/weights.h"
 
 namespace stoker::runtime {
 
@@ -58,8 +55,11 @@ class Backend {
   virtual void restore_weights() const {}
 };
 
-// `plan` is validated, and outlives the backend. So do the weights, which start on a page boundary.
-std::unique_ptr<Backend> make_cpu_backend(const plan::Plan& plan, std::span<std::byte> weights, int threads);
+/// The weights that the CPU replaces by packed forms, each with a hash of what decides those forms.
+Weights::Uses cpu_weight_uses(const plan::Plan& plan);
+
+// `plan` is validated, and outlives the backend. So do the weights.
+std::unique_ptr<Backend> make_cpu_backend(const plan::Plan& plan, const Weights& weights, int threads);
 std::unique_ptr<Backend> make_cuda_backend(const plan::Plan& plan, std::span<const std::byte> code,
                                            std::shared_ptr<const gpu::Context> context);
 

@@ -16,7 +16,7 @@ class DeviceHandle {
   /// A missing device is an error that names what is missing.
   explicit DeviceHandle(Device device);
 
-  Device device() const { return gpu_ ? cuda(gpu_->device()) : cpu(); }
+  Device device() const { return gpu_ ? cuda(gpu_->device()) : stoker::cpu(); }
   /// Null for the CPU.
   const std::shared_ptr<const gpu::Context>& gpu() const { return gpu_; }
 

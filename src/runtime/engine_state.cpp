@@ -32,7 +32,7 @@ EngineState::~EngineState() {
   backend_.reset();
 }
 
-std::span<std::byte> EngineState::place(Device device) {
+std::span<std::byte> EngineState::place(Device device, WeightStore* store) {
   if (device.is_cuda() != (plan_.architecture() != 0)) {
     fail(ErrorCode::invalid_argument,
          "the plan was built for {}, and cannot run on {}: rebuild it with --device {}", info_.target,
@@ -44,15 +44,17 @@ std::span<std::byte> EngineState::place(Device device) {
          "the plan was built for another GPU, {}, and {} is {} (sm_{}): rebuild it here", info_.target,
          to_string(device), gpu->name(), gpu->architecture());
   }
-  weights_ = handle.allocate_pages(info_.weight_bytes);
-  return {weights_.get(), info_.weight_bytes};
+  weights_ =
+      store ? Weights(handle, image_.weights, handle.gpu() ? Weights::Uses() : cpu_weight_uses(plan_), *store)
+            : Weights(handle, info_.weight_bytes);
+  return weights_.own();
 }
 
 void EngineState::start(int threads) {
   image_.weights.clear();
   const auto scope = device().enter();
   backend_ = device().gpu() ? make_cuda_backend(plan_, image_.code.view(), device().gpu())
-                            : make_cpu_backend(plan_, {weights_.get(), info_.weight_bytes},
+                            : make_cpu_backend(plan_, weights_,
                                                threads != 0 ? threads : static_cast<int>(plan_.threads()));
 }
 
@@ -100,7 +102,7 @@ void EngineState::write(const ByteSink& sink) const {
   backend_->restore_weights();
   const gpu::UniqueStream stream = device().gpu() ? gpu::create_stream() : nullptr;
   write_with([&](std::uint64_t offset, std::span<std::byte> chunk) {
-    device().copy(chunk.data(), weights_.get() + offset, chunk.size(), stream.get());
+    device().copy(chunk.data(), &weights_.own()[offset], chunk.size(), stream.get());
     device().wait(stream.get());
   });
 }

@@ -14,6 +14,7 @@
 #include "plan/shape_program.h"
 #include "runtime/backend.h"
 #include "runtime/device_handle.h"
+#include "runtime/weights.h"
 
 namespace stoker::runtime {
 
@@ -26,8 +27,9 @@ class EngineState {
   EngineState(const EngineState&) = delete;
   EngineState& operator=(const EngineState&) = delete;
 
-  /// Takes the device, which must suit the plan, and gives its memory for the weights, to be filled.
-  std::span<std::byte> place(Device device);
+  /// Takes the device, which must suit the plan, and gives its memory for the weights, to be filled. With a
+  /// store, that is for those of the image's weights that the store lacks, and the engine cannot be saved.
+  std::span<std::byte> place(Device device, WeightStore* store = nullptr);
   /// Makes the engine ready to run, once the weights are in place. 0 threads means the plan's own number.
   void start(int threads);
 
@@ -43,7 +45,7 @@ class EngineState {
   /// An error where the engine has none.
   const DeviceHandle& device() const;
   const Backend& backend() const { return *backend_; }
-  std::byte* weights() const { return weights_.get(); }
+  const Weights& weights() const { return weights_; }
 
   /// Fills a chunk from the weights that came with the image.
   void gather_weights(std::uint64_t offset, std::span<std::byte> chunk) const;
@@ -60,7 +62,7 @@ class EngineState {
   std::vector<const plan::Action*> actions_;
 
   std::optional<DeviceHandle> device_;
-  std::shared_ptr<std::byte> weights_;
+  Weights weights_;
   std::unique_ptr<Backend> backend_;
 };
 

@@ -8,8 +8,10 @@
 
 namespace stoker::runtime {
 
+class WeightStore;
+
 /// Validates a freshly compiled plan and loads it. Without a device, the engine can only be inspected and
-/// saved.
-Engine engine_from_image(plan::Image image, std::optional<Device> device);
+/// saved. With a store, it shares weights with the store's other engines, and must not be saved.
+Engine engine_from_image(plan::Image image, std::optional<Device> device, WeightStore* store = nullptr);
 
 }  // namespace stoker::runtime

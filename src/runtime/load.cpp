@@ -105,10 +105,10 @@ bool Engine::is_plan(const std::filesystem::path& path) {
   });
 }
 
-Engine runtime::engine_from_image(plan::Image image, std::optional<Device> device) {
+Engine runtime::engine_from_image(plan::Image image, std::optional<Device> device, WeightStore* store) {
   const auto state = std::make_shared<EngineState>(std::move(image));
   if (device) {
-    const std::span<std::byte> weights = state->place(*device);
+    const std::span<std::byte> weights = state->place(*device, store);
     upload(state->device(), weights, true, std::bind_front(&EngineState::gather_weights, state.get()));
     state->start(0);
   }

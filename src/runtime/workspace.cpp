@@ -32,7 +32,7 @@ Workspace::Workspace(const EngineState& engine, const ContextOptions& options, S
   addresses_.resize(buffers.size());
   for (std::uint32_t index = 0; index < buffers.size(); ++index) {
     const Storage storage = buffers[index]->storage();
-    if (storage == Storage::weight) addresses_[index] = engine.weights() + values[buffers[index]->offset()];
+    if (storage == Storage::weight) addresses_[index] = engine.weights().at(values[buffers[index]->offset()]);
     if (storage == Storage::scratch) scratch_buffers_.push_back(index);
     if (storage == Storage::pooled) pooled_.resize(buffers.size());
   }

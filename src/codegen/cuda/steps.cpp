@@ -21,8 +21,7 @@ bool is_dense_read(const Kernel& kernel, BufferId buffer) {
   return std::ranges::count(kernel.sparse_reads, buffer) == 0;
 }
 
-// The last run of neighbours among a kernel's weights. Those that it shares with earlier kernels lie before
-// that.
+// The largest of a kernel's large weights and of its runs of small neighbours.
 std::optional<Prefetch> weights_of(const Kernel& kernel, const PlanBuilder& plan) {
   constexpr std::int64_t max_gap = 4096;
   std::map<std::int64_t, BufferId> weights;
@@ -30,17 +29,21 @@ std::optional<Prefetch> weights_of(const Kernel& kernel, const PlanBuilder& plan
     if (const auto offset = plan.weight_offset(buffer); offset && is_dense_read(kernel, buffer))
       weights[*offset] = buffer;
   }
-  std::optional<Prefetch> run;
-  std::int64_t start = 0;
+  std::vector<Prefetch> runs;
+  std::optional<std::int64_t> open_run;
   for (const auto& [offset, buffer] : weights) {
-    if (!run || offset > start + run->bytes + max_gap) {
-      run = {buffer};
-      start = offset;
+    const std::int64_t bytes = plan.bytes_of(buffer).value();
+    const bool is_large = bytes >= plan::large_weight_bytes;
+    if (is_large || !open_run || offset > *open_run + runs.back().bytes + max_gap) {
+      runs.push_back({buffer});
+      open_run = offset;
     }
-    run->bytes = offset + plan.bytes_of(buffer).value() - start;
+    runs.back().bytes = offset + bytes - *open_run;
+    if (is_large) open_run.reset();
   }
-  if (run) run->bytes = std::min(run->bytes, max_prefetch_bytes) / chunk_bytes * chunk_bytes;
-  return run;
+  if (runs.empty()) return std::nullopt;
+  const Prefetch largest = std::ranges::max(runs, {}, &Prefetch::bytes);
+  return Prefetch{largest.first, std::min(largest.bytes, max_prefetch_bytes) / chunk_bytes * chunk_bytes};
 }
 
 void add_prefetch(plan::LaunchT& launch, const std::optional<Prefetch>& prefetch, PlanBuilder& plan) {

@@ -17,7 +17,7 @@ using plan::items;
 
 class CpuBackend : public Backend {
  public:
-  CpuBackend(const plan::Plan& plan, std::span<std::byte> weights, int threads)
+  CpuBackend(const plan::Plan& plan, const Weights& weights, int threads)
       : shared_{plan, cpu::choose_threads(threads)} {
     for (const plan::Stretch* stretch : items(plan.stretches())) {
       std::vector<SharedStep>& steps = shared_.stretches.emplace_back();
@@ -27,9 +27,9 @@ class CpuBackend : public Backend {
         steps.push_back({stored, &step, cpu::views_of(step)});
       }
     }
-    const cpu::ConstantWeights constants(plan, weights);
+    const cpu::ConstantWeights constants(plan);
     for (SharedStep& shared : std::views::join(shared_.stretches))
-      shared.packed = constants.create_store(*shared.step);
+      shared.packed = constants.create_store(*shared.step, weights);
   }
 
   void restore_weights() const override {
@@ -46,7 +46,9 @@ class CpuBackend : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cpu_backend(const plan::Plan& plan, std::span<std::byte> weights, int threads) {
+Weights::Uses cpu_weight_uses(const plan::Plan& plan) { return cpu::ConstantWeights(plan).uses(); }
+
+std::unique_ptr<Backend> make_cpu_backend(const plan::Plan& plan, const Weights& weights, int threads) {
   cpu::limit_instruction_set();
   return std::make_unique<CpuBackend>(plan, weights, threads);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
 #include "plan/access.h"
 #include "runtime/cpu/decode.h"
 #include "shape/operation.h"
@@ -10,8 +11,7 @@ namespace stoker::runtime::cpu {
 
 using plan::items;
 
-ConstantWeights::ConstantWeights(const plan::Plan& plan, std::span<std::byte> weights)
-    : plan_(plan), weights_(weights), uses_(items(plan.buffers()).size()) {
+ConstantWeights::ConstantWeights(const plan::Plan& plan) : plan_(plan), uses_(items(plan.buffers()).size()) {
   count_uses(plan.actions());
   for (const plan::Stretch* stretch : items(plan.stretches())) {
     for (const plan::Step* step : items(stretch->steps())) {
@@ -38,12 +38,15 @@ bool ConstantWeights::is_constant(std::uint32_t expression) const {
          shape::Operation::constant;
 }
 
-// The whole buffer, if this is its only view and has each of its elements once. Otherwise nothing.
-std::span<std::byte> ConstantWeights::own_source(const plan::CpuView& view) const {
-  const auto value = [&](std::uint32_t expression) { return plan_.expressions()->Get(expression)->value(); };
+std::int64_t ConstantWeights::value(std::uint32_t expression) const {
+  return plan_.expressions()->Get(expression)->value();
+}
+
+// The buffer, if this is its only view and has each of its elements once. Otherwise null.
+const plan::Buffer* ConstantWeights::own_buffer(const plan::CpuView& view) const {
   const plan::Buffer& buffer = *plan_.buffers()->Get(view.address()->buffer());
   if (uses_[view.address()->buffer()] > 1 || !is_constant(buffer.offset()) || !is_constant(buffer.bytes()))
-    return {};
+    return nullptr;
   std::vector<std::pair<std::int64_t, std::int64_t>> axes;
   for (std::uint32_t i = 0; i < items(view.dims()).size(); ++i) {
     const std::int64_t size = value(view.dims()->Get(i));
@@ -52,16 +55,16 @@ std::span<std::byte> ConstantWeights::own_source(const plan::CpuView& view) cons
   std::ranges::sort(axes);
   std::int64_t elements = 1;
   for (const auto& [stride, size] : axes) {
-    if (stride != elements) return {};
+    if (stride != elements) return nullptr;
     elements = shape::apply(shape::Operation::mul, elements, size);
   }
   const std::int64_t bytes = value(buffer.bytes());
   const bool is_whole =
       elements == bytes / static_cast<std::int64_t>(size_of(static_cast<DataType>(view.type())));
-  return is_whole ? weights_.subspan(value(buffer.offset()), bytes) : std::span<std::byte>();
+  return is_whole ? &buffer : nullptr;
 }
 
-std::unique_ptr<kernels::PackedWeights> ConstantWeights::create_store(const plan::CpuStep& step) const {
+const plan::CpuView* ConstantWeights::constant_view(const plan::CpuStep& step) const {
   const bool is_contraction =
       step.operation() == plan::CpuOperation::matmul || step.operation() == plan::CpuOperation::conv;
   if (!is_contraction || items(step.operands()).size() != 2) return nullptr;
@@ -75,7 +78,42 @@ std::unique_ptr<kernels::PackedWeights> ConstantWeights::create_store(const plan
       !are_constant(items(view.strides()))) {
     return nullptr;
   }
-  return std::make_unique<kernels::PackedWeights>(own_source(view));
+  return &view;
+}
+
+std::shared_ptr<kernels::PackedWeights> ConstantWeights::create_store(const plan::CpuStep& step,
+                                                                      const Weights& weights) const {
+  const plan::CpuView* view = constant_view(step);
+  if (!view) return nullptr;
+  const plan::Buffer* buffer = own_buffer(*view);
+  if (!buffer) return std::make_shared<kernels::PackedWeights>();
+  SharedWeight* shared = weights.shared_at(value(buffer->offset()));
+  if (shared && shared->packed) return shared->packed;
+  auto store = std::make_shared<kernels::PackedWeights>(
+      std::span(weights.at(value(buffer->offset())), value(buffer->bytes())));
+  if (shared) shared->packed = store;
+  return store;
+}
+
+Weights::Uses ConstantWeights::uses() const {
+  Weights::Uses uses;
+  for (const plan::Stretch* stretch : items(plan_.stretches())) {
+    for (const plan::Step* stored : items(stretch->steps())) {
+      const plan::CpuStep& step = *stored->work_as_CpuStep();
+      const plan::CpuView* view = constant_view(step);
+      const plan::Buffer* buffer = view ? own_buffer(*view) : nullptr;
+      if (!buffer) continue;
+      std::vector<std::int64_t> facts{
+          static_cast<int>(step.operation()), step.groups(), step.allow_bf16(), step.has_byte_factors(),
+          step.operands()->Get(0)->type(),    view->type()};
+      for (const std::uint32_t dim : items(view->dims())) facts.push_back(value(dim));
+      for (const std::uint32_t stride : items(view->strides())) facts.push_back(value(stride));
+      for (const plan::CpuSliding* axis : items(step.sliding()))
+        facts.insert(facts.end(), {axis->stride(), axis->dilation()});
+      uses[value(buffer->offset())] = hash_bytes(std::as_bytes(std::span(facts)));
+    }
+  }
+  return uses;
 }
 
 }  // namespace stoker::runtime::cpu

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <span>
+
 #include <vector>
 
 #include "cpu/packed_weights.h"
 #include "plan/plan_generated.h"
+#include "runtime/weights.h"
 
 namespace stoker::runtime::cpu {
 
@@ -13,18 +14,22 @@ namespace stoker::runtime::cpu {
 class ConstantWeights {
  public:
   /// The plan's steps have been validated.
-  ConstantWeights(const plan::Plan& plan, std::span<std::byte> weights);
+  explicit ConstantWeights(const plan::Plan& plan);
 
   /// A home for the packed forms of a step's weights, or null if it has none that are constant.
-  std::unique_ptr<kernels::PackedWeights> create_store(const plan::CpuStep& step) const;
+  std::shared_ptr<kernels::PackedWeights> create_store(const plan::CpuStep& step,
+                                                       const Weights& weights) const;
+  /// As `cpu_weight_uses`.
+  Weights::Uses uses() const;
 
  private:
   void count_uses(const flatbuffers::Vector<flatbuffers::Offset<plan::Action>>* actions);
   bool is_constant(std::uint32_t expression) const;
-  std::span<std::byte> own_source(const plan::CpuView& view) const;
+  std::int64_t value(std::uint32_t expression) const;
+  const plan::CpuView* constant_view(const plan::CpuStep& step) const;
+  const plan::Buffer* own_buffer(const plan::CpuView& view) const;
 
   const plan::Plan& plan_;
-  std::span<std::byte> weights_;
   /// For each buffer.
   std::vector<int> uses_;
 };

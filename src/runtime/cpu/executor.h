@@ -14,7 +14,7 @@ struct SharedStep {
   const plan::CpuStep* step;
   std::vector<const plan::CpuView*> views;
   /// Null unless the step's second operand is the same in every run.
-  std::unique_ptr<kernels::PackedWeights> packed;
+  std::shared_ptr<kernels::PackedWeights> packed;
 };
 
 struct SharedPlan {
