@@ -42,7 +42,7 @@ endif()
 
 stoker_sources(compiler_sources ir eval ops import passes codegen compile c_api/compiler)
 add_library(stoker_compiler_objects OBJECT ${compiler_sources} ${STOKER_EMBEDDED_KERNELS})
-target_link_libraries(stoker_compiler_objects PUBLIC stoker_runtime_objects)
+target_link_libraries(stoker_compiler_objects PUBLIC stoker_runtime_objects ${ZIP_LIBRARY} nlohmann_json::nlohmann_json)
 
 # A program links one of the two: libstoker is the runtime plus the compiler.
 add_library(stoker_runtime SHARED)

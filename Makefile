@@ -5,7 +5,8 @@ CUDA_HOME ?= /usr/local/cuda
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv flatbuffers-compiler libflatbuffers-dev \
-  libcli11-dev libdlpack-dev libdnnl-dev libfmt-dev libhwy-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev
+  libcli11-dev libdlpack-dev libdnnl-dev libfmt-dev libhwy-dev libprotozero-dev libxxhash-dev libzip-dev \
+  nlohmann-json3-dev
 TEST_PACKAGES := git libgtest-dev libgmock-dev pkgconf
 LINT_PACKAGES := clang-format-19 clang-tidy-19 libomp-19-dev
 

@@ -4,6 +4,8 @@ find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
 find_program(FLATC flatc REQUIRED)
 
 if(Python_EXECUTABLE)

@@ -22,4 +22,8 @@ inline Edge softplus(Edge x) { return relu(x) + ir::map(Opcode::log1p, {exp(-abs
 inline Edge softsign(Edge x) { return x / (abs(x) + 1); }
 inline Edge mish(Edge x) { return x * tanh(softplus(x)); }
 
+inline Edge soft_shrink(Edge x, double limit, double bias) {
+  return select(less(x, -limit), x + bias, keep_if(greater(x, limit), x - bias));
+}
+
 }  // namespace stoker::ops

@@ -73,4 +73,9 @@ Edges linear_attention(const LinearAttention& in) {
   return {move_axis(results[1], 0, 2), results[0]};
 }
 
+Edge attention_weights(Edge scores) {
+  const Edge is_blind = equal(reduce(Reduction::max, scores, {-1}), unseen);
+  return select(is_blind, number_like(scores, 0), softmax(scores, -1));
+}
+
 }  // namespace stoker::ops

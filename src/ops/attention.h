@@ -42,4 +42,7 @@ struct LinearAttention {
 /// Gives the unscaled result and the last state.
 Edges linear_attention(const LinearAttention& in);
 
+/// The softmax of scores along their last axis. A row that sees no key gives zeros.
+Edge attention_weights(Edge scores);
+
 }  // namespace stoker::ops

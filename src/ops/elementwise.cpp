@@ -1,6 +1,7 @@
 #include "ops/elementwise.h"
 
 #include <limits>
+#include <numbers>
 
 namespace stoker::ops {
 
@@ -32,6 +33,24 @@ Edge power(Edge base, Edge exponent) {
 
 Edge round_to(Edge x, DataType type) {
   return cast(is_float(x->type) && is_integer(type) ? round(x) : x, type);
+}
+
+Edge floor_divide(Edge a, Edge b) {
+  const std::optional<Dims> x = known_dims(a), y = known_dims(b);
+  if (x && y && a->rank() == 0 && b->rank() == 0 && y->front() != 0)
+    return dim_like(a, x->front() / y->front());
+  // Dividing what is left of `a` gives a whole number, where a / b may have been rounded up to one.
+  const Edge remainder = ir::map(Opcode::rem, {a, b});
+  const Edge whole = is_float(a->type) ? round((a - remainder) / b) : a / b;
+  const Edge quotient = select(~equal(remainder, 0) & (less(remainder, 0) ^ less(b, 0)), whole - 1, whole);
+  return is_float(a->type) ? select(equal(b, 0), a / b, quotient) : quotient;
+}
+
+Edge atan2(Edge y, Edge x) {
+  const Edge slope = select(equal(y, 0), y, y / abs(x));
+  const Edge angle = ir::map(Opcode::atan, {slope});
+  const Edge half_turn = keep_if(has_sign_bit(y), number_like(y, -std::numbers::pi), std::numbers::pi);
+  return select(has_sign_bit(x), half_turn - angle, angle);
 }
 
 }  // namespace stoker::ops

@@ -64,4 +64,14 @@ Edge power(Edge base, Edge exponent);
 /// Rounds to the nearest value of an integer type, and saturates. Other types are plainly cast.
 Edge round_to(Edge x, DataType type);
 
+/// The quotient, rounded down.
+Edge floor_divide(Edge a, Edge b);
+/// Rounds a float towards zero.
+inline Edge truncate(Edge x) { return select(less(x, 0), ceil(x), floor(x)); }
+
+/// Whether a float is negative, or is -0.
+inline Edge has_sign_bit(Edge x) { return less(x, 0) | less(1 / x, 0); }
+/// The angle of the point (x, y).
+Edge atan2(Edge y, Edge x);
+
 }  // namespace stoker::ops

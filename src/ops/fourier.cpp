@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "ops/elementwise.h"
+#include "ops/indexing.h"
 #include "ops/movement.h"
 
 namespace stoker::ops {
@@ -99,6 +100,21 @@ Edge inverse_fourier_transform(Edge spectrum, int axis, const Dim& length, bool 
   Complex signal = transform(x, 1).each([&](Edge part) { return part / dim_like(part, length); });
   if (one_sided) signal.imaginary = {};
   return put_together(signal, axis, spectrum->type);
+}
+
+Edge short_time_fourier_transform(Edge signal, Edge window, const Dim& length, const Dim& step,
+                                  bool one_sided) {
+  Graph& graph = *signal->graph;
+  const Edge starts = iota(graph, max((size(signal, 1) - length) / step + 1, 0)) * dim_value(graph, step);
+  const Edge frames = take(signal, along(starts, 0, 2) + iota(graph, length), 1);
+  return fourier_transform(window ? frames * along(window, 2, 4) : frames, 2, length, one_sided);
+}
+
+Edge cosine_window(Graph& graph, const Dim& length, bool is_periodic, double constant, double first,
+                   double second) {
+  const Edge n = cast(iota(graph, length), DataType::fp64);
+  const Edge angle = n * (2 * std::numbers::pi) / dim_like(n, is_periodic ? length : length - 1);
+  return constant - cos(angle) * first + cos(angle * 2) * second;
 }
 
 }  // namespace stoker::ops

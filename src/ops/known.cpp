@@ -1,6 +1,7 @@
 #include "ops/known.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "eval/evaluate.h"
 #include "ir/simplify.h"
@@ -91,6 +92,26 @@ Edge element(Edge vector, std::int64_t index) {
   }
   require(*vector->graph, less(index, vector->shape[0]), "a list is too short");
   return reshape(slice_axis(vector, 0, index, 1), {});
+}
+
+Edges inputs_used_by(Edges pending) {
+  Edges inputs;
+  for (std::unordered_set<int> seen; !pending.empty();) {
+    const Edge node = pending.back();
+    pending.pop_back();
+    if (!seen.insert(node->id).second) continue;
+    if (node->is<ir::Input>()) inputs.push_back(node);
+    pending.insert(pending.end(), node->operands.begin(), node->operands.end());
+  }
+  return inputs;
+}
+
+bool assume(Graph& graph, const Dim& condition) {
+  const bool holds = condition.hint() != 0;
+  require(graph, holds ? condition : 1 - condition,
+          fmt::format("the engine was built for sizes where {} is {}; rebuild it for these",
+                      to_string(condition), holds));
+  return holds;
 }
 
 }  // namespace stoker::ops

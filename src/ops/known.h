@@ -30,4 +30,11 @@ Edge as_vector(Graph& graph, const Dims& elements);
 /// Element `index` of a vector, as a scalar that depends on no other part of a concatenation.
 Edge element(Edge vector, std::int64_t index);
 
+/// The inputs of their graph that these depend on.
+Edges inputs_used_by(Edges pending);
+/// A larger input is data. Building anew for each of its values would be no service.
+inline constexpr std::int64_t largest_structural_input = 64;
+/// Settles a condition on sizes as it is at their optimum, and makes the run check it.
+bool assume(Graph& graph, const Dim& condition);
+
 }  // namespace stoker::ops

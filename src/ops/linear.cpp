@@ -22,6 +22,11 @@ Edges eliminate(Edge matrix, const Dim& column) {
   return {matrix - factors * pivot_row, select(equal(best, here), pivot, -pivot)};
 }
 
+Edge scaled(Edge x, double factor) {
+  if (factor == 1) return x;
+  return is_float(x->type) ? x * factor : cast(cast(x, DataType::fp64) * factor, x->type);
+}
+
 }  // namespace
 
 Edge matrix_product(Edge a, Edge b) {
@@ -40,6 +45,16 @@ Edge determinant(Edge x) {
         return Edges{step[0], state[1] * step[1]};
       });
   return cast(squeeze(last[1], {-1, -2}), x->type);
+}
+
+Edge linear(Edge x, Edge weights, Edge bias) {
+  const Edge product = matrix_product(x, weights->rank() == 1 ? weights : transpose_matrix(weights));
+  return bias ? product + bias : product;
+}
+
+Edge scale_and_add(Edge product, double alpha, Edge addend, double beta) {
+  product = scaled(product, alpha);
+  return !addend || beta == 0 ? product : product + broadcast(scaled(addend, beta), product->shape);
 }
 
 }  // namespace stoker::ops

@@ -15,4 +15,9 @@ Edge einsum(std::string_view equation, const Edges& operands);
 /// Of the square matrices in the last two axes.
 Edge determinant(Edge x);
 
+/// x * weights' + bias, where `weights` is [outputs, inputs] and the bias may be null.
+Edge linear(Edge x, Edge weights, Edge bias = {});
+/// alpha * product + beta * addend. The addend may be null, and is not read if beta is 0.
+Edge scale_and_add(Edge product, double alpha, Edge addend, double beta);
+
 }  // namespace stoker::ops

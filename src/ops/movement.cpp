@@ -129,9 +129,8 @@ Edge along(Edge vector, int axis, int rank) {
 
 Edge expand(Edge x, const Dims& shape) { return broadcast(x, broadcast_shape(*x->graph, shape, x->shape)); }
 
-Edge slice_range(Edge x, int axis, const Dim& start, const Dim& end, std::int64_t step) {
+Span resolve_range(const Dim& length, const Dim& start, const Dim& end, std::int64_t step) {
   expect(step != 0, "a slice's step is 0");
-  const Dim& length = size(x, axis);
   // No axis is this long, so a longer step takes one element just the same, and index sums stay in range.
   constexpr std::int64_t longest_step = std::int64_t{1} << 48;
   step = std::clamp(step, -longest_step, longest_step);
@@ -140,20 +139,38 @@ Edge slice_range(Edge x, int axis, const Dim& start, const Dim& end, std::int64_
     const Dim last = resolve_bound(end, length, 0, length);
     // The last few elements are counted in the form that broadcasting can see through.
     const bool is_tail = start.bounds().max < 0 && last == length;
-    return slice_axis(x, axis, first, max(ceil_div(is_tail ? min(length, -start) : last - first, step), 0),
-                      step);
+    return {first, max(ceil_div(is_tail ? min(length, -start) : last - first, step), 0), step};
   }
   const Dim first = resolve_bound(start, length, 0, length - 1);
   const Dim count = ceil_div(first - resolve_bound(end, length, -1, length - 1), -step);
-  return slice_axis(x, axis, first, max(count, 0), step);
+  return {first, max(count, 0), step};
+}
+
+Dim resolve_index(Graph& graph, const Dim& length, const Dim& position) {
+  require(
+      graph, less(position, length) * less_equal(-length, position),
+      fmt::format("index {} is out of range for an axis of size {}", to_string(position), to_string(length)));
+  return select(less(position, 0), position + length, position);
+}
+
+Edge replace_slice(Edge x, int axis, const Dim& start, std::int64_t step, Edge elements) {
+  const Dim count = size(elements, axis);
+  if (step == 1) {
+    const Dim end = start + count;
+    return concat(
+        Edges{slice_axis(x, axis, 0, start), elements, slice_axis(x, axis, end, size(x, axis) - end)}, axis);
+  }
+  const Edge steps = along(iota(*x->graph, count), axis, x->rank());
+  return scatter(x, steps * dim_like(steps, step) + dim_like(steps, start), elements, axis);
+}
+
+Edge slice_range(Edge x, int axis, const Dim& start, const Dim& end, std::int64_t step) {
+  const Span span = resolve_range(size(x, axis), start, end, step);
+  return slice_axis(x, axis, span.start, span.count, span.step);
 }
 
 Edge index_axis(Edge x, int axis, const Dim& position) {
-  const Dim& length = size(x, axis);
-  require(
-      *x->graph, less(position, length) * less_equal(-length, position),
-      fmt::format("index {} is out of range for an axis of size {}", to_string(position), to_string(length)));
-  return squeeze(slice_axis(x, axis, select(less(position, 0), position + length, position), 1), {axis});
+  return squeeze(slice_axis(x, axis, resolve_index(*x->graph, size(x, axis), position), 1), {axis});
 }
 
 Edge flip(Edge x, int axis) {
@@ -259,11 +276,11 @@ Edge depth_to_space(Edge x, std::int64_t block, bool channels_first) {
   return reshape_axes(blocks, 2, 6, {size(x, 2) * block, size(x, 3) * block});
 }
 
-Edge space_to_depth(Edge x, std::int64_t block) {
+Edge space_to_depth(Edge x, std::int64_t block, bool channels_first) {
   expect_rank(x, 4, "the input");
   expect(block > 0, "the block size is {}", block);
   const Edge blocks = reshape_axes(x, 2, 4, {size(x, 2) / block, block, size(x, 3) / block, block});
-  return flatten(transpose(blocks, {0, 3, 5, 1, 2, 4}), 1, 4);
+  return flatten(transpose(blocks, channels_first ? Axes{0, 1, 3, 5, 2, 4} : Axes{0, 3, 5, 1, 2, 4}), 1, 4);
 }
 
 }  // namespace stoker::ops

@@ -47,6 +47,19 @@ Edge expand(Edge x, const Dims& shape);
 
 // ---- Parts
 
+/// The positions that a slice takes from an axis.
+struct Span {
+  Dim start, count;
+  std::int64_t step;
+};
+
+/// Those of Python's [start:end:step].
+Span resolve_range(const Dim& length, const Dim& start, const Dim& end, std::int64_t step);
+/// A position counted from the start. The run fails if it is out of range.
+Dim resolve_index(Graph& graph, const Dim& length, const Dim& position);
+/// A copy of `x` in which the slice from `start` on, by a positive step, is `elements`.
+Edge replace_slice(Edge x, int axis, const Dim& start, std::int64_t step, Edge elements);
+
 /// As Python's x[start:end:step] along one axis.
 Edge slice_range(Edge x, int axis, const Dim& start, const Dim& end, std::int64_t step = 1);
 /// One position of an axis, which is dropped. A negative one counts from the end.
@@ -74,7 +87,7 @@ Edge triangle(Edge x, Edge offset, bool upper);
 /// From [N, C * block * block, H, W] to [N, C, H * block, W * block]. If `channels_first`, C is the
 /// slowest part of the deep axis, else the fastest.
 Edge depth_to_space(Edge x, std::int64_t block, bool channels_first);
-/// The reverse, with C as the fastest part.
-Edge space_to_depth(Edge x, std::int64_t block);
+/// The reverse.
+Edge space_to_depth(Edge x, std::int64_t block, bool channels_first = false);
 
 }  // namespace stoker::ops

@@ -1,8 +1,10 @@
 #include "ops/pooling.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "ops/elementwise.h"
+#include "ops/indexing.h"
 #include "ops/movement.h"
 
 namespace stoker::ops {
@@ -41,6 +43,39 @@ Edge taps_within(Edge x, int axis, const Sweep& sweep, const Dim& low, const Dim
   return along(reduce(Reduction::sum, cast(is_within, x->type), {1}), axis, x->rank());
 }
 
+Edge first_largest(Edge values, Edge places, Edge nowhere, const Axes& taps) {
+  const Edge is_largest = equal(values, reduce(Reduction::max, values, taps)) | is_nan(values);
+  return squeeze(reduce(Reduction::min, select(is_largest, places, nowhere), taps), taps);
+}
+
+/// The bins of an adaptive pool along one axis.
+struct Bins {
+  /// [bins, taps]. Where a bin is short, its last position repeats.
+  Edge positions;
+  Edge is_within;
+};
+
+Bins divide(Graph& graph, const Dim& length, const Dim& count) {
+  const Edge bin = along(iota(graph, count), 0, 2);
+  const Edge start = bin * dim_like(bin, length) / dim_like(bin, count);
+  const Edge last = ((bin + 1) * dim_like(bin, length) - 1) / dim_like(bin, count);
+  const Edge taps =
+      start +
+      iota(graph, is_multiple(length, count) ? length / count : min(ceil_div(length, count) + 1, length));
+  return {minimum(taps, last), less_equal(taps, last)};
+}
+
+// The plain pooling that makes these bins, if there is one.
+std::optional<Pooling> even_bins(Edge x, const Dims& bins) {
+  Pooling pooling;
+  for (int i = 0; i < std::ssize(bins); ++i) {
+    const Dim width = size(x, 2 + i) / max(bins[i], 1);
+    if (!width.is_constant() || width == 0 || width * bins[i] != size(x, 2 + i)) return std::nullopt;
+    pooling.sweeps.push_back({width.value(), width.value()});
+  }
+  return pooling;
+}
+
 }  // namespace
 
 Edge max_pool(Edge x, const Pooling& pooling) { return pool(Reduction::max, x, whole_windows(x, pooling)); }
@@ -58,8 +93,7 @@ Edge max_pool_positions(Edge x, const Pooling& pooling) {
     places = unfold(places, axis, sweep, nowhere);
     taps.push_back(axis + 1);
   }
-  const Edge is_largest = equal(values, reduce(Reduction::max, values, taps)) | is_nan(values);
-  return squeeze(reduce(Reduction::min, select(is_largest, places, nowhere), taps), taps);
+  return first_largest(values, places, nowhere, taps);
 }
 
 Edge average_pool(Edge x, const Pooling& pooling, bool count_padding) {
@@ -86,6 +120,41 @@ Edge lp_pool(Edge x, const Pooling& pooling, double p) {
   const Edge wide = widen(x);
   const Edge total = pool(Reduction::sum, power(abs(wide), number_like(wide, p)), whole_windows(x, pooling));
   return cast(power(total, number_like(wide, 1 / p)), x->type);
+}
+
+Edge sum_pool(Edge x, const Pooling& pooling) { return pool(Reduction::sum, x, whole_windows(x, pooling)); }
+
+Edge adaptive_average_pool(Edge x, const Dims& bins) {
+  expect_rank(x, static_cast<int>(bins.size()) + 2, "the input");
+  if (std::ranges::count(bins, Dim(1)) == std::ssize(bins)) return mean(x, axis_range(2, x->rank()));
+  if (bins == sizes(x, 2, x->rank())) return x;
+  if (const std::optional<Pooling> pooling = even_bins(x, bins)) return average_pool(x, *pooling, true);
+  Edge y = widen(x);
+  for (int axis = 2; axis < x->rank(); ++axis) {
+    const Bins parts = divide(*x->graph, size(x, axis), bins[axis - 2]);
+    const Edge counts = reshape_axes(parts.is_within, 2, 2, Dims(x->rank() - axis - 1, 1));
+    const Edge total = reduce(Reduction::sum, keep_if(counts, take(y, parts.positions, axis)), {axis + 1});
+    y = squeeze(total / reduce(Reduction::sum, cast(counts, y->type), {1}), {axis + 1});
+  }
+  return cast(y, x->type);
+}
+
+Edges adaptive_max_pool(Edge x, const Dims& bins) {
+  expect_rank(x, static_cast<int>(bins.size()) + 2, "the input");
+  const Dims spatial = sizes(x, 2, x->rank());
+  Edge values = x;
+  Edge places = reshape(iota(*x->graph, shape::product(spatial)), join({1, 1}, spatial));
+  Axes taps;
+  for (int i = 0; i < std::ssize(bins); ++i) {
+    const Edge positions = divide(*x->graph, spatial[i], bins[i]).positions;
+    values = take(values, positions, 2 + 2 * i);
+    places = take(places, positions, 2 + 2 * i);
+    taps.push_back(3 + 2 * i);
+  }
+  const bool is_global = std::ranges::count(bins, Dim(1)) == std::ssize(bins);
+  return {is_global ? reduce(Reduction::max, x, axis_range(2, x->rank()))
+                    : squeeze(reduce(Reduction::max, values, taps), taps),
+          first_largest(values, places, dim_like(places, shape::product(spatial)), taps)};
 }
 
 }  // namespace stoker::ops

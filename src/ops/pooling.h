@@ -18,4 +18,13 @@ Edge max_pool_positions(Edge x, const Pooling& pooling);
 Edge average_pool(Edge x, const Pooling& pooling, bool count_padding);
 Edge lp_pool(Edge x, const Pooling& pooling, double p);
 
+/// The sum of each window.
+Edge sum_pool(Edge x, const Pooling& pooling);
+
+// These divide the last axes into `bins` that cover them, and overlap where the division is not exact.
+
+Edge adaptive_average_pool(Edge x, const Dims& bins);
+/// Gives the maxima, and their positions as `max_pool_positions` counts them.
+Edges adaptive_max_pool(Edge x, const Dims& bins);
+
 }  // namespace stoker::ops

@@ -2,6 +2,7 @@
 
 #include "ops/control.h"
 #include "ops/elementwise.h"
+#include "ops/linear.h"
 #include "ops/movement.h"
 
 namespace stoker::ops {
@@ -10,18 +11,13 @@ namespace {
 // Gives the next state from the input's share of the gates.
 using Cell = std::function<Edges(Region&, Edge gates, const Edges& state)>;
 
-Edge project(Edge x, Edge weights, Edge bias = {}) {
-  const Edge product = matmul(x, transpose_matrix(weights));
-  return bias ? product + bias : product;
-}
-
 Edge both_biases(const Recurrence& layer) {
   return layer.input_bias ? layer.input_bias + layer.state_bias : Edge();
 }
 
 Edges unroll(const Recurrence& layer, Edge bias, const Cell& cell) {
   // The inputs of all steps go through one product.
-  const Edge gates = project(layer.x, layer.input_weights, bias);
+  const Edge gates = linear(layer.x, layer.input_weights, bias);
   const Dim steps = size(gates, 0);
   Edges results =
       repeat(*gates->graph, steps, layer.state, [&](Region& region, const Dim& step, const Edges& state) {
@@ -44,7 +40,7 @@ Edges unroll(const Recurrence& layer, Edge bias, const Cell& cell) {
 
 Edges rnn(const Recurrence& layer) {
   return unroll(layer, both_biases(layer), [&](Region& region, Edge gates, const Edges& state) {
-    return Edges{layer.activations.at(0)(gates + project(state[0], region.capture(layer.state_weights)))};
+    return Edges{layer.activations.at(0)(gates + linear(state[0], region.capture(layer.state_weights)))};
   });
 }
 
@@ -57,13 +53,13 @@ Edges gru(const Recurrence& layer, bool resets_after_product) {
     const Dim width = size(hidden, 1);
     const Edges from_input = chunk(gates, 1, 3);
     const Edges from_state = resets_after_product
-                                 ? chunk(project(hidden, weights, region.capture(layer.state_bias)), 1, 3)
-                                 : chunk(project(hidden, slice_axis(weights, 0, 0, 2 * width)), 1, 2);
+                                 ? chunk(linear(hidden, weights, region.capture(layer.state_bias)), 1, 3)
+                                 : chunk(linear(hidden, slice_axis(weights, 0, 0, 2 * width)), 1, 2);
     const Edge update = gate(from_input[0] + from_state[0]);
     const Edge reset = gate(from_input[1] + from_state[1]);
     const Edge recalled = resets_after_product
                               ? reset * from_state[2]
-                              : project(reset * hidden, slice_axis(weights, 0, 2 * width, width));
+                              : linear(reset * hidden, slice_axis(weights, 0, 2 * width, width));
     return Edges{(1 - update) * squash(from_input[2] + recalled) + update * hidden};
   };
   return unroll(layer, resets_after_product ? layer.input_bias : both_biases(layer), cell);
@@ -71,7 +67,7 @@ Edges gru(const Recurrence& layer, bool resets_after_product) {
 
 Edges lstm(const Recurrence& layer, Edge peepholes, bool couples_forget_to_input) {
   return unroll(layer, both_biases(layer), [&](Region& region, Edge from_input, const Edges& state) {
-    const Edges gates = chunk(from_input + project(state[0], region.capture(layer.state_weights)), 1, 4);
+    const Edges gates = chunk(from_input + linear(state[0], region.capture(layer.state_weights)), 1, 4);
     const auto gate = [&](int index, Edge cell) {
       return layer.activations.at(0)(
           peepholes ? gates[index] + chunk(region.capture(peepholes), 0, 3)[index] * cell : gates[index]);

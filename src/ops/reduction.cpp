@@ -1,5 +1,7 @@
 #include "ops/reduction.h"
 
+#include <cmath>
+
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 
@@ -21,6 +23,8 @@ Edge variance(Edge x, const Axes& axes) {
 Edge l2_norm(Edge x, const Axes& axes) { return cast(sqrt(sum(as_real(x) * as_real(x), axes)), x->type); }
 
 Edge lp_norm(Edge x, const Axes& axes, double p) {
+  if (p == 0) return sum(cast(cast(x, DataType::boolean), x->type), axes);
+  if (std::isinf(p)) return reduce(p > 0 ? Reduction::max : Reduction::min, abs(x), axes);
   if (p == 1) return sum(abs(x), axes);
   if (p == 2) return l2_norm(x, axes);
   const Edge real = as_real(x);

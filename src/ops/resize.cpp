@@ -50,15 +50,6 @@ Edge round_position(Edge position, Rounding rounding) {
   return ceil(position);
 }
 
-// The whole factor by which the axis grows, if it is one.
-std::optional<std::int64_t> whole_factor(Edge x, const ResizedAxis& to) {
-  const Dim& source = size(x, to.axis);
-  const std::int64_t factor = to.length.hint() / std::max<std::int64_t>(source.hint(), 1);
-  if (to.length != source * factor) return std::nullopt;
-  if (to.scale && uniform_value(to.scale) != static_cast<double>(factor)) return std::nullopt;
-  return factor;
-}
-
 bool repeats_elements(const Resizing& how) {
   if (how.filter != Filter::nearest) return false;
   if (how.mapping == Mapping::asymmetric) return how.rounding == Rounding::down;
@@ -140,6 +131,14 @@ Edge cubic_weight(Edge distance, double coefficient) {
   const Edge near = (distance * (coefficient + 2) - (coefficient + 3)) * distance * distance + 1;
   const Edge far = (((distance - 5) * distance + 8) * distance - 4) * coefficient;
   return select(less_equal(distance, 1), near, keep_if(less(distance, 2), far));
+}
+
+std::optional<std::int64_t> whole_factor(Edge x, const ResizedAxis& to) {
+  const Dim& source = size(x, to.axis);
+  const std::int64_t factor = to.length.hint() / std::max<std::int64_t>(source.hint(), 1);
+  if (to.length != source * factor) return std::nullopt;
+  if (to.scale && uniform_value(to.scale) != static_cast<double>(factor)) return std::nullopt;
+  return factor;
 }
 
 }  // namespace stoker::ops

@@ -42,6 +42,8 @@ struct ResizedAxis {
 
 Edge resize(Edge x, const std::vector<ResizedAxis>& axes, const Resizing& how);
 
+/// The whole factor by which the axis grows, if it is one.
+std::optional<std::int64_t> whole_factor(Edge x, const ResizedAxis& to);
 /// A whole number in a float type, as the nearest int64 index of an axis of this length.
 Edge clamp_index(Edge position, const Dim& length);
 /// The weight that cubic convolution gives a tap at this distance.

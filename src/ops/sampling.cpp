@@ -3,6 +3,7 @@
 #include <limits>
 #include <numeric>
 
+#include "ops/convolution.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/known.h"
@@ -210,6 +211,12 @@ Edge deformed_taps(Edge x, Edge offsets, Edge mask, const Sweeps& sweeps, std::i
   if (mask) values = values * reshape(widen(mask), join(layout, {1}));
   return reshape(cast(move_axis(values, -1, 1), x->type),
                  join({size(x, 0), size(x, 1) * shape::product(kernel)}, result));
+}
+
+Edge convolve_deformed(Edge taps, Edge weights, Edge bias, std::int64_t groups) {
+  const int spatial = taps->rank() - 2;
+  const Edge pointwise = reshape_axes(flatten(weights, 1, weights->rank()), 2, 2, Dims(spatial, 1));
+  return convolve(taps, pointwise, bias, Sweeps(spatial), groups);
 }
 
 }  // namespace stoker::ops

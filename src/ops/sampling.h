@@ -45,4 +45,7 @@ Edge roi_max_pool(Edge x, const Regions& regions);
 /// spatial...].
 Edge deformed_taps(Edge x, Edge offsets, Edge mask, const Sweeps& sweeps, std::int64_t groups);
 
+/// The convolution of those taps. The bias may be null.
+Edge convolve_deformed(Edge taps, Edge weights, Edge bias, std::int64_t groups);
+
 }  // namespace stoker::ops

@@ -61,13 +61,7 @@ std::int64_t Call::known_integer(int index) const {
   return known.front();
 }
 
-bool Call::assume(const Dim& condition) const {
-  const bool holds = condition.hint() != 0;
-  require(graph(), holds ? condition : 1 - condition,
-          fmt::format("the engine was built for sizes where {} is {}; rebuild it for these",
-                      to_string(condition), holds));
-  return holds;
-}
+bool Call::assume(const Dim& condition) const { return ops::assume(graph(), condition); }
 
 void Call::fail_unknown(Edge x, std::string_view what) const {
   const std::string problem =

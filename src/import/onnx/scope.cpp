@@ -1,37 +1,23 @@
 #include "import/onnx/scope.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "base/hash.h"
 #include "import/onnx/errors.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/schedule.h"
 #include "import/onnx/tensor.h"
+#include "ops/known.h"
 
 namespace stoker::onnx {
 namespace {
 
 constexpr std::int64_t most_nodes = 2'000'000;
-// A larger input is data. Building anew for each of its values would be no service.
-constexpr std::int64_t largest_structural_input = 64;
 
 const proto::Attribute* find_attribute(const std::vector<proto::Attribute>& attributes,
                                        std::string_view name) {
   const auto found = std::ranges::find(attributes, name, &proto::Attribute::name);
   return found == attributes.end() ? nullptr : &*found;
-}
-
-Edges inputs_used_by(Edges pending) {
-  Edges inputs;
-  for (std::unordered_set<int> seen; !pending.empty();) {
-    const Edge node = pending.back();
-    pending.pop_back();
-    if (!seen.insert(node->id).second) continue;
-    if (node->is<ir::Input>()) inputs.push_back(node);
-    pending.insert(pending.end(), node->operands.begin(), node->operands.end());
-  }
-  return inputs;
 }
 
 }  // namespace
@@ -146,14 +132,14 @@ std::vector<std::string> Scope::inputs_behind(Edges edges) const {
 
   std::vector<std::string> names;
   Edges arguments;
-  for (const Edge input : inputs_used_by(std::move(edges))) {
+  for (const Edge input : ops::inputs_used_by(std::move(edges))) {
     const std::size_t index = input->as<ir::Input>()->index;
     if (is_nested) {
       const std::size_t carried = graph_.inputs().size() - region_->arguments().size();
       if (index < carried) return {};
       arguments.push_back(region_->arguments()[index - carried]);
     } else {
-      if (input->elements().hint() > largest_structural_input) return {};
+      if (input->elements().hint() > ops::largest_structural_input) return {};
       names.push_back(graph_.inputs()[index].name);
     }
   }

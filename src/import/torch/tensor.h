@@ -22,7 +22,7 @@ struct Storage {
 
 using StoragePtr = std::shared_ptr<Storage>;
 
-/// How a tensor's elements follow from those of the tensor that it views. The functions hold no edges.
+/// How a tensor's elements follow from those of the tensor that it views.
 struct View {
   std::function<Edge(Edge source)> read;
   /// The source with the viewed elements replaced. Without it they are found by viewing their positions.
@@ -55,11 +55,15 @@ class Tensor {
  private:
   friend class Tracer;
 
+  /// Reading and destroying a view recurse through its sources.
+  static constexpr int deepest_view = 2000;
+
   struct Layout {
     StoragePtr storage;
     std::shared_ptr<const Layout> source;
     View view;
     Dims shape, strides;
+    int depth = 0;
     /// The last reading, and the storage's contents that it was made from.
     mutable Edge reading, read_from;
   };

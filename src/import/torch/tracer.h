@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string_view>
-#include <unordered_map>
 
 #include "import/torch/value.h"
 #include "ops/control.h"
@@ -57,7 +56,8 @@ class Tracer {
   Value number(Edge x);
   /// An int or a bool, or a tensor of one. Unless sizes determine it, the run waits to read it.
   Dim dim_of(const Value& value);
-  /// For what decides the graph's structure. Throws `NeedsValues` where that would help.
+  /// For what decides the graph's structure. A dynamic size is assumed to be its optimum. Throws
+  /// `NeedsValues` where that would help.
   std::int64_t known_integer(const Value& value, std::string_view what);
   double known_real(const Value& value, std::string_view what);
   [[noreturn]] void fail_unknown(const Value& value, std::string_view what);
@@ -102,8 +102,8 @@ class Tracer {
   std::vector<Frame> frames_;
   /// Values may still point into the graph of a region that was given up.
   std::vector<std::shared_ptr<Graph>> graphs_;
-  /// What each symbol that `dim_of` made was read from.
-  std::unordered_map<int, Edge> sources_;
+  /// What `dim_of` has waited for, and the symbol that it got.
+  std::vector<std::pair<Edge, Dim>> readings_;
 };
 
 }  // namespace stoker::torch

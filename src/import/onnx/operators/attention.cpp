@@ -48,8 +48,7 @@ Edges attend_in_stages(Call& in, Edge q, Edge k, Edge v, Edge bias) {
                             q->type);
   }
   const Edge biased = bias ? capped + ops::widen(bias) : capped;
-  const Edge is_blind = ops::equal(reduce(Reduction::max, biased, {3}), ops::unseen);
-  const Edge weights = select(is_blind, number_like(biased, 0), softmax(biased, 3));
+  const Edge weights = ops::attention_weights(biased);
 
   const Edges stages{scores, capped, biased, weights};
   const std::int64_t stage = in.integer("qk_matmul_output_mode", 0);

@@ -147,9 +147,7 @@ Edge gelu(Call& in) {
 Edge shrink(Call& in) {
   const DataType type = in.input(0)->type;
   const Edge x = cast(in.input(0), is_float(type) ? type : DataType::fp64);
-  const double limit = in.real("lambd", 0.5);
-  const double bias = in.real("bias", 0);
-  return cast(select(ops::less(x, -limit), x + bias, ops::keep_if(ops::greater(x, limit), x - bias)), type);
+  return cast(ops::soft_shrink(x, in.real("lambd", 0.5), in.real("bias", 0)), type);
 }
 
 constexpr auto table = std::to_array<Operator>({

@@ -8,20 +8,13 @@
 namespace stoker::onnx {
 namespace {
 
-Edge scaled(Edge x, double factor) {
-  if (factor == 1) return x;
-  return is_float(x->type) ? x * factor : cast(cast(x, DataType::fp64) * factor, x->type);
-}
-
 Edge gemm(Call& in) {
   const auto matrix = [&](int index, std::string_view is_transposed) {
     ops::expect_rank(in.input(index), 2, "a factor");
     return in.flag(is_transposed) ? ops::transpose_matrix(in.input(index)) : in.input(index);
   };
-  const Edge product = scaled(matmul(matrix(0, "transA"), matrix(1, "transB")), in.real("alpha", 1));
-  const double beta = in.real("beta", 1);
-  if (!in.optional_input(2) || beta == 0) return product;
-  return product + broadcast(scaled(in.input(2), beta), product->shape);
+  return ops::scale_and_add(matmul(matrix(0, "transA"), matrix(1, "transB")), in.real("alpha", 1),
+                            in.optional_input(2), in.real("beta", 1));
 }
 
 Edge matrix_product(Call& in) { return ops::matrix_product(in.input(0), in.input(1)); }

@@ -1,10 +1,8 @@
 #include <array>
-#include <numbers>
 
 #include "import/onnx/operators.h"
 #include "ops/elementwise.h"
 #include "ops/fourier.h"
-#include "ops/indexing.h"
 #include "ops/known.h"
 #include "ops/movement.h"
 
@@ -35,19 +33,12 @@ Edge stft(Call& in) {
   const Dim length = window                 ? ops::size(window, 0)
                      : in.optional_input(3) ? positive_size(in, 3)
                                             : ops::size(signal, 1);
-  const Edge starts =
-      iota(in.graph(), max((ops::size(signal, 1) - length) / step + 1, 0)) * dim_value(in.graph(), step);
-  const Edge frames = ops::take(signal, ops::along(starts, 0, 2) + iota(in.graph(), length), 1);
-  return ops::fourier_transform(window ? frames * ops::along(window, 2, 4) : frames, 2, length,
-                                in.flag("onesided", true));
+  return ops::short_time_fourier_transform(signal, window, length, step, in.flag("onesided", true));
 }
 
 Edge cosine_window(Call& in, double constant, double first, double second) {
-  const Dim length = positive_size(in, 0);
-  const Edge n = cast(iota(in.graph(), length), DataType::fp64);
-  const Edge angle =
-      n * (2 * std::numbers::pi) / ops::dim_like(n, in.flag("periodic", true) ? length : length - 1);
-  return cast(constant - ops::cos(angle) * first + ops::cos(angle * 2) * second,
+  return cast(ops::cosine_window(in.graph(), positive_size(in, 0), in.flag("periodic", true), constant, first,
+                                 second),
               in.type("output_datatype", DataType::fp32));
 }
 

@@ -2,7 +2,6 @@
 
 #include "import/onnx/operators.h"
 #include "import/onnx/operators/sweeps.h"
-#include "ops/convolution.h"
 #include "ops/elementwise.h"
 #include "ops/known.h"
 #include "ops/movement.h"
@@ -57,10 +56,7 @@ Edge deformable_convolve(Call& in) {
   const ops::Sweeps sweeps = sweeps_over(in, in.input(0), kernel_of(weights));
   const Edge taps = ops::deformed_taps(in.input(0), in.input(2), in.optional_input(4), sweeps,
                                        in.integer("offset_group", 1));
-  const Edge pointwise =
-      ops::reshape_axes(ops::flatten(weights, 1, weights->rank()), 2, 2, Dims(sweeps.size(), 1));
-  return ops::convolve(taps, pointwise, in.optional_input(3), ops::Sweeps(sweeps.size()),
-                       in.integer("group", 1));
+  return ops::convolve_deformed(taps, weights, in.optional_input(3), in.integer("group", 1));
 }
 
 Edge non_max_suppression(Call& in) {

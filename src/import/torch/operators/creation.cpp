@@ -1,0 +1,149 @@
+#include <algorithm>
+#include <array>
+
+#include "import/torch/operators.h"
+#include "import/torch/strides.h"
+#include "ops/elementwise.h"
+#include "ops/known.h"
+#include "ops/movement.h"
+
+namespace stoker::torch {
+namespace {
+
+using enum DataType;
+
+// ---- New tensors. One that is like another takes from that what it is not told.
+
+Edge filled(Call& in, const Value& fill, DataType usual) {
+  const DataType type = in.type(in.has("self") ? in.tensor().type() : usual);
+  return broadcast(in.as_type(fill, type), in.has("size") ? in.extents("size") : in.tensor().shape());
+}
+
+template <int Fill>
+Edge uniform(Call& in) {
+  return filled(in, Fill, fp32);
+}
+
+Edge full(Call& in) { return filled(in, in.value("fill_value"), in.result_type({"fill_value"})); }
+Edge scalar_tensor(Call& in) { return in.as("s", in.type(fp32)); }
+Edge number_to_tensor(Call& in) { return in.edge("a"); }
+
+void collect_numbers(const Value& data, std::size_t axis, Dims& shape, Values& numbers) {
+  const Values* items = data.items();
+  if (items == nullptr) return numbers.push_back(data);
+  constexpr std::size_t most_axes = 64;
+  expect(axis < most_axes, "the lists are nested too deeply");
+  if (axis == shape.size()) shape.emplace_back(std::ssize(*items));
+  expect(shape[axis] == std::ssize(*items), "the lists differ in length");
+  for (const Value& item : *items) collect_numbers(item, axis + 1, shape, numbers);
+}
+
+Edge from_lists(Call& in) {
+  Dims shape;
+  Values numbers;
+  collect_numbers(in.value("data"), 0, shape, numbers);
+  if (numbers.empty()) return ops::zeros(in.graph(), in.type(fp32), shape);
+  const DataType type = in.type(result_type(numbers));
+  Edges elements;
+  for (const Value& number : numbers) elements.push_back(in.as_type(number, type));
+  return reshape(ops::stack(elements, 0), shape);
+}
+
+Edge arange(Call& in) {
+  Values bounds{in.has("start") ? in.value("start") : 0, in.value("end"),
+                in.has("step") ? in.value("step") : 1};
+  for (Value& bound : bounds) bound = in.tracer().number(in.tracer().edge_of(bound));
+  const DataType usual = result_type(bounds);
+  const auto bound = [&](int index) { return in.as_type(bounds[index], is_float(usual) ? fp64 : int64); };
+  if (is_float(usual)) return cast(ops::range(bound(0), bound(1), bound(2)), in.type(usual));
+  // The tracer waits once for a size that comes from data, and gives every use the same symbol.
+  for (Value& each : bounds) each = in.tracer().dim_of(each);
+  return cast(ops::range(bound(0), bound(1), bound(2)), in.type(usual));
+}
+
+Edge linspace(Call& in) {
+  const Dim steps = in.extents("steps").at(0);
+  const Edge start = in.as("start", fp64);
+  const Edge step = (in.as("end", fp64) - start) / ops::dim_like(start, max(steps - 1, 1));
+  return cast(start + cast(iota(in.graph(), steps), fp64) * step, in.type(fp32));
+}
+
+Edge eye(Call& in) {
+  const Edge rows = ops::along(iota(in.graph(), in.extents("n").at(0)), 0, 2);
+  return cast(ops::equal(rows, iota(in.graph(), in.extents(in.has("m") ? "m" : "n").at(0))), in.type(fp32));
+}
+
+Edge shape_as_tensor(Call& in) { return ops::as_vector(in.graph(), in.tensor().shape()); }
+
+// ---- Copies
+
+enum class MemoryFormat : std::uint8_t { contiguous, preserve, channels_last, channels_last_3d };
+
+Dims strides_in(Call& in, MemoryFormat usual) {
+  const Tensor& x = in.tensor();
+  const auto format = static_cast<MemoryFormat>(in.integer("memory_format", static_cast<int>(usual)) & 3);
+  Axes order = format == MemoryFormat::preserve && !x.is_contiguous() ? memory_order(x.strides())
+                                                                      : ops::axis_range(0, x.rank());
+  if (format >= MemoryFormat::channels_last && x.rank() > 2)
+    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return dense_strides(x.shape(), order);
+}
+
+Value clone(Call& in) {
+  return Tensor(in.as("self", in.type(in.tensor().type())), strides_in(in, MemoryFormat::preserve));
+}
+
+Value contiguous(Call& in) {
+  const Dims strides = strides_in(in, MemoryFormat::contiguous);
+  const bool is_so =
+      in.integer("memory_format", 0) == 0 ? in.tensor().is_contiguous() : strides == in.tensor().strides();
+  return is_so ? in.tensor() : Tensor(in.self(), strides);
+}
+
+Value to(Call& in) {
+  const Tensor& x = in.tensor();
+  const DataType type = in.has("other") ? in.tensor("other").type() : in.type(x.type());
+  const Dims strides = strides_in(in, MemoryFormat::preserve);
+  const bool keeps_layout = in.integer("memory_format", 1) == 1 || strides == x.strides();
+  return type == x.type() && keeps_layout && !in.flag("copy") ? x : Tensor(in.as("self", type), strides);
+}
+
+Edge copy(Call& in) {
+  Edge source = in.as("src", in.tensor().type());
+  if (const int extra = source->rank() - in.tensor().rank(); extra > 0)
+    source = ops::squeeze(source, ops::axis_range(0, extra));
+  return broadcast(source, in.tensor().shape());
+}
+
+constexpr std::string_view conversions =
+    "self other:Tensor non_blocking copy memory_format | self dtype:int non_blocking copy memory_format | "
+    "self device dtype non_blocking copy memory_format";
+
+constexpr auto table = std::to_array<Operator>({
+    {"prim::NumToTensor", "a", number_to_tensor},
+    {"_shape_as_tensor", "self", shape_as_tensor},
+    {"arange", "end * dtype | start end step * dtype", arange},
+    {"as_tensor", "self:Tensor * dtype", to},
+    {"clone _to_copy lift_fresh_copy", "self * dtype memory_format", clone},
+    {"contiguous", "self * memory_format", contiguous},
+    {"copy", "self src non_blocking", copy},
+    {"empty empty_strided empty_permuted", "size stride * dtype", uniform<0>, "Zeros."},
+    {"eye", "n m * dtype", eye},
+    {"full", "size fill_value * dtype", full},
+    {"full_like fill", "self fill_value * dtype", full},
+    {"linspace", "start end steps * dtype", linspace},
+    {"new_full", "self size fill_value * dtype", full},
+    {"new_ones ones_like", "self size * dtype", uniform<1>},
+    {"new_zeros zeros_like zero new_empty empty_like", "self size * dtype", uniform<0>},
+    {"ones", "size * dtype", uniform<1>},
+    {"scalar_tensor", "s * dtype", scalar_tensor},
+    {"tensor as_tensor", "data * dtype", from_lists},
+    {"to type_as cpu cuda", conversions, to, "Devices are ignored."},
+    {"zeros", "size * dtype", uniform<0>},
+});
+
+}  // namespace
+
+Table creation_operators() { return table; }
+
+}  // namespace stoker::torch

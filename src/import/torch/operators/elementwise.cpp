@@ -1,0 +1,289 @@
+#include "ops/elementwise.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "import/torch/operators.h"
+
+namespace stoker::torch {
+namespace {
+
+using enum DataType;
+using ops::operator~;
+using ops::operator&;
+using ops::operator|;
+
+template <Opcode Code>
+Edge mapped(Edge x) {
+  return ir::map(Code, {x});
+}
+
+template <Opcode Code>
+Edge paired(Edge a, Edge b) {
+  return ir::map(Code, {a, b});
+}
+
+// ---- One operand
+
+template <Edge (*Function)(Edge)>
+Edge unary(Call& in) {
+  return Function(in.self());
+}
+
+template <Edge (*Function)(Edge)>
+Edge real(Call& in) {
+  return Function(in.as("self", float_type(in.tensor().type())));
+}
+
+template <Edge (*Function)(Edge)>
+Edge rounding(Call& in) {
+  return is_float(in.tensor().type()) ? Function(in.self()) : in.self();
+}
+
+Edge reciprocal(Edge x) { return 1 / x; }
+Edge reciprocal_root(Edge x) { return 1 / ops::sqrt(x); }
+Edge square(Edge x) { return x * x; }
+Edge fraction(Edge x) { return x - ops::truncate(x); }
+Edge exp2(Edge x) { return ops::power(number_like(x, 2), x); }
+Edge log10(Edge x) { return ops::log(x) / std::numbers::ln10; }
+Edge erfc(Edge x) { return cast(1 - mapped<Opcode::erf>(cast(x, fp64)), x->type); }
+Edge radians(Edge x) { return x * (std::numbers::pi / 180); }
+Edge degrees(Edge x) { return x * (180 / std::numbers::pi); }
+Edge sinc(Edge x) {
+  return ops::keep_if(~ops::equal(x, 0), ops::sin(x * std::numbers::pi) / (x * std::numbers::pi), 1);
+}
+Edge is_finite(Edge x) { return ~(ops::is_nan(x) | ops::is_infinite(x)); }
+Edge logical_not(Edge x) { return ~cast(x, boolean); }
+Edge sign(Edge x) { return x->type == boolean ? x : ops::keep_if(~ops::is_nan(x), ops::sign(x)); }
+
+// Powers of two must give whole numbers, which models round down to choose a level of a pyramid.
+Edge log2(Edge x) {
+  const Edge estimate = ops::log(x) / std::numbers::ln2;
+  return select(ops::equal(exp2(ops::round(estimate)), x), ops::round(estimate), estimate);
+}
+
+Edge round(Call& in) {
+  const double scale = std::pow(10.0, in.real("decimals", 0));
+  return is_float(in.tensor().type())
+             ? cast(ops::round(ops::widen(in.self()) * scale) / scale, in.tensor().type())
+             : in.self();
+}
+
+Edge logit(Call& in) {
+  Edge x = in.as("self", float_type(in.tensor().type()));
+  if (in.has("eps")) x = ops::clamp(x, in.real("eps"), 1 - in.real("eps"));
+  return ops::log(x / (1 - x));
+}
+
+double largest_finite(DataType type) {
+  if (is_half(type)) return type == fp16 ? 65504 : 0x1.FEp127;
+  return type == fp32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+}
+
+Edge nan_to_number(Call& in) {
+  const Edge x = in.self();
+  if (!is_float(x->type)) return x;
+  const double largest = largest_finite(x->type);
+  const Edge bound = select(ops::less(x, 0), number_like(x, in.real("neginf", -largest)),
+                            number_like(x, in.real("posinf", largest)));
+  return ops::keep_if(~ops::is_nan(x), select(ops::is_infinite(x), bound, x), in.real("nan", 0));
+}
+
+// ---- Two operands
+
+// A number need not fit the type of the tensor that it meets, and the IR has no arithmetic on bools.
+DataType working_type(Call& in, DataType type) {
+  const auto* number = in.value("other").as<double>();
+  const double magnitude = number != nullptr && std::isfinite(*number) ? std::abs(*number) : 0;
+  const bool is_beyond_fp16 = magnitude != 0 && (magnitude < 0x1p-14 || magnitude > largest_finite(fp16));
+  return type == boolean ? uint8 : type == fp16 && is_beyond_fp16 ? fp32 : type;
+}
+
+template <Edge (*Function)(Edge, Edge), bool IsReal = false>
+Edge binary(Call& in) {
+  const DataType common = in.result_type({"self", "other"});
+  const DataType type = IsReal ? float_type(common) : common;
+  const DataType working = working_type(in, type);
+  const Edge other = in.as("other", working);
+  return cast(Function(in.as("self", working), in.has("alpha") ? other * in.as("alpha", working) : other),
+              type);
+}
+
+template <Edge (*Function)(Edge, Edge)>
+Edge in_common_type(Call& in) {
+  const DataType type = in.result_type({"self", "other"});
+  return Function(in.as("self", type), in.as("other", type));
+}
+
+template <Opcode Code>
+Edge logical(Call& in) {
+  return paired<Code>(in.as("self", boolean), in.as("other", boolean));
+}
+
+Edge not_equal(Edge a, Edge b) { return ~ops::equal(a, b); }
+Edge truncated_quotient(Edge a, Edge b) { return is_float(a->type) ? ops::truncate(a / b) : a / b; }
+Edge hypotenuse(Edge a, Edge b) {
+  return cast(ops::sqrt(square(cast(a, fp64)) + square(cast(b, fp64))), a->type);
+}
+Edge copy_sign(Edge a, Edge b) { return select(ops::has_sign_bit(b), -ops::abs(a), ops::abs(a)); }
+Edge times_log(Edge a, Edge b) { return ops::keep_if(~ops::equal(a, 0) | ops::is_nan(b), a * ops::log(b)); }
+
+template <Opcode Code>
+Edge unless_nan(Edge a, Edge b) {
+  return select(ops::is_nan(a), b, select(ops::is_nan(b), a, paired<Code>(a, b)));
+}
+
+Edge log_add_exp(Edge a, Edge b) {
+  const Edge gap = ops::keep_if(~ops::equal(a, b), ops::abs(a - b));
+  return ops::maximum(a, b) + mapped<Opcode::log1p>(ops::exp(-gap));
+}
+
+Edge divide(Call& in) {
+  const std::string_view mode = in.text("rounding_mode");
+  if (mode.empty()) return binary<paired<Opcode::div>, true>(in);
+  expect(mode == "floor" || mode == "trunc", "the rounding mode is \"{}\"", mode);
+  return mode == "floor" ? binary<ops::floor_divide>(in) : binary<truncated_quotient>(in);
+}
+
+Edge power(Call& in) {
+  const auto* exponent = in.value("other").as<double>();
+  if (exponent != nullptr && *exponent == 0.5) return real<ops::sqrt>(in);
+  if (exponent != nullptr && *exponent == -0.5) return real<reciprocal_root>(in);
+  return binary<paired<Opcode::pow>>(in);
+}
+
+Edge is_close(Call& in) {
+  const DataType type = float_type(in.result_type({"self", "other"}));
+  const Edge a = in.as("self", type), b = in.as("other", type);
+  const Edge allowed = ops::abs(b) * in.real("rtol", 1e-5) + in.real("atol", 1e-8);
+  const Edge close = ops::equal(a, b) | (is_finite(a - b) & ops::less_equal(ops::abs(a - b), allowed));
+  return in.flag("equal_nan") ? close | (ops::is_nan(a) & ops::is_nan(b)) : close;
+}
+
+// ---- Three operands
+
+Edge where(Call& in) {
+  const DataType type = in.result_type({"self", "other"});
+  return select(in.as("condition", boolean), in.as("self", type), in.as("other", type));
+}
+
+Edge masked_fill(Call& in) {
+  return select(in.as("mask", boolean), in.as("value", in.tensor().type()), in.self());
+}
+
+Edge clamp(Call& in) {
+  const DataType type = in.result_type({"self", "min", "max"});
+  const Edge raised =
+      in.has("min") ? ops::maximum(in.as("self", type), in.as("min", type)) : in.as("self", type);
+  return in.has("max") ? ops::minimum(raised, in.as("max", type)) : raised;
+}
+
+Edge interpolate(Call& in) {
+  const DataType type = in.result_type({"self", "end", "weight"});
+  const Edge start = in.as("self", type), end = in.as("end", type), weight = in.as("weight", type);
+  return select(ops::less(weight, 0.5), start + weight * (end - start), end - (end - start) * (1 - weight));
+}
+
+template <Opcode Code>
+Edge add_paired(Call& in) {
+  const DataType type = in.result_type({"self", "tensor1", "tensor2"});
+  const Edge first = in.has("value") ? in.as("value", type) * in.as("tensor1", type) : in.as("tensor1", type);
+  return in.as("self", type) + paired<Code>(first, in.as("tensor2", type));
+}
+
+constexpr std::string_view two = "self other";
+
+constexpr auto table = std::to_array<Operator>({
+    {"abs absolute", "self", unary<ops::abs>},
+    {"acos arccos", "self", real<mapped<Opcode::acos>>},
+    {"acosh", "self", real<mapped<Opcode::acosh>>},
+    {"add", "self other alpha", binary<paired<Opcode::add>>},
+    {"addcdiv", "self tensor1 tensor2 value", add_paired<Opcode::div>},
+    {"addcmul", "self tensor1 tensor2 value", add_paired<Opcode::mul>},
+    {"asin arcsin", "self", real<mapped<Opcode::asin>>},
+    {"asinh", "self", real<mapped<Opcode::asinh>>},
+    {"atan arctan", "self", real<mapped<Opcode::atan>>},
+    {"atan2", two, binary<ops::atan2, true>},
+    {"atanh", "self", real<mapped<Opcode::atanh>>},
+    {"bitwise_and __and__", two, in_common_type<paired<Opcode::bit_and>>},
+    {"bitwise_left_shift __lshift__", two, in_common_type<paired<Opcode::shift_left>>},
+    {"bitwise_not", "self", unary<mapped<Opcode::bit_not>>},
+    {"bitwise_or __or__", two, in_common_type<paired<Opcode::bit_or>>},
+    {"bitwise_right_shift __rshift__", two, in_common_type<paired<Opcode::shift_right>>},
+    {"bitwise_xor __xor__", two, in_common_type<paired<Opcode::bit_xor>>},
+    {"ceil", "self", rounding<ops::ceil>},
+    {"clamp clip clamp_min", "self min max", clamp},
+    {"clamp_max", "self max", clamp},
+    {"copysign", two, binary<copy_sign, true>},
+    {"cos", "self", real<ops::cos>},
+    {"cosh", "self", real<mapped<Opcode::cosh>>},
+    {"deg2rad", "self", real<radians>},
+    {"div divide true_divide", "self other * rounding_mode", divide},
+    {"eq", two, in_common_type<ops::equal>},
+    {"erf special_erf", "self", real<mapped<Opcode::erf>>},
+    {"erfc", "self", real<erfc>},
+    {"exp", "self", real<ops::exp>},
+    {"exp2", "self", real<exp2>},
+    {"expm1", "self", real<mapped<Opcode::expm1>>},
+    {"floor", "self", rounding<ops::floor>},
+    {"floor_divide", two, binary<ops::floor_divide>},
+    {"fmax", two, binary<unless_nan<Opcode::max>>},
+    {"fmin", two, binary<unless_nan<Opcode::min>>},
+    {"fmod", two, binary<paired<Opcode::rem>>},
+    {"frac", "self", unary<fraction>},
+    {"ge greater_equal", two, in_common_type<ops::greater_equal>},
+    {"gt greater", two, in_common_type<ops::greater>},
+    {"hypot", two, binary<hypotenuse, true>},
+    {"isclose", "self other rtol atol equal_nan", is_close},
+    {"isfinite", "self", real<is_finite>},
+    {"isinf", "self", real<ops::is_infinite>},
+    {"isnan", "self", real<ops::is_nan>},
+    {"le less_equal", two, in_common_type<ops::less_equal>},
+    {"lerp", "self end weight", interpolate},
+    {"log", "self", real<ops::log>},
+    {"log10", "self", real<log10>},
+    {"log1p", "self", real<mapped<Opcode::log1p>>},
+    {"log2", "self", real<log2>},
+    {"logaddexp", two, binary<log_add_exp, true>},
+    {"logical_and", two, logical<Opcode::bit_and>},
+    {"logical_not", "self", unary<logical_not>},
+    {"logical_or", two, logical<Opcode::bit_or>},
+    {"logical_xor", two, logical<Opcode::bit_xor>},
+    {"logit", "self eps", logit},
+    {"lt less", two, in_common_type<ops::less>},
+    {"masked_fill", "self mask value", masked_fill},
+    {"maximum max", "self other:Tensor", binary<ops::maximum>},
+    {"minimum min", "self other:Tensor", binary<ops::minimum>},
+    {"mul multiply", two, binary<paired<Opcode::mul>>},
+    {"nan_to_num", "self nan posinf neginf", nan_to_number},
+    {"ne not_equal", two, in_common_type<not_equal>},
+    {"neg negative", "self", unary<mapped<Opcode::neg>>},
+    {"pow", two, power},
+    {"rad2deg", "self", real<degrees>},
+    {"reciprocal", "self", real<reciprocal>},
+    {"remainder", two, binary<ops::floor_mod>},
+    {"round", "self * decimals", round},
+    {"rsqrt", "self", real<reciprocal_root>},
+    {"rsub", "other self alpha", binary<paired<Opcode::sub>>},
+    {"sigmoid special_expit", "self", real<ops::sigmoid>},
+    {"sign sgn", "self", unary<sign>},
+    {"sin", "self", real<ops::sin>},
+    {"sinc", "self", real<sinc>},
+    {"sinh", "self", real<mapped<Opcode::sinh>>},
+    {"sqrt", "self", real<ops::sqrt>},
+    {"square", "self", unary<square>},
+    {"sub subtract", "self other alpha", binary<paired<Opcode::sub>>},
+    {"tan", "self", real<mapped<Opcode::tan>>},
+    {"tanh", "self", real<ops::tanh>},
+    {"trunc fix", "self", rounding<ops::truncate>},
+    {"where", "condition self:any other", where},
+    {"xlogy", two, binary<times_log, true>},
+});
+
+}  // namespace
+
+Table elementwise_operators() { return table; }
+
+}  // namespace stoker::torch

@@ -1,0 +1,77 @@
+#include "ops/linear.h"
+
+#include <algorithm>
+#include <array>
+
+#include "import/torch/operators.h"
+#include "ops/movement.h"
+
+namespace stoker::torch {
+namespace {
+
+Edge linear(Call& in) { return ops::linear(in.self(), in.edge("weight"), in.optional("bias")); }
+Edge product(Call& in) { return ops::matrix_product(in.self(), in.edge("other")); }
+Edge einsum(Call& in) { return ops::einsum(in.text("equation"), in.edges("tensors")); }
+Edge determinant(Call& in) { return ops::determinant(in.self()); }
+
+Edge add_product(Call& in) {
+  return ops::scale_and_add(product(in), in.real("alpha", 1), in.edge("addend"), in.real("beta", 1));
+}
+
+Edge outer(Call& in) {
+  const DataType type = in.result_type({"self", "other"});
+  return ops::along(in.as("self", type), 0, 2) * in.as("other", type);
+}
+
+Edge bilinear(Call& in) {
+  const Edge y = ops::einsum("...i,oij,...j->...o", {in.self(), in.edge("weight"), in.edge("other")});
+  return in.has("bias") ? y + in.edge("bias") : y;
+}
+
+Edge tensor_dot(Call& in) {
+  // Each becomes a matrix whose columns are the axes that are summed.
+  const auto as_matrix = [&](Edge x, Call::Name name, Dims& kept) {
+    const Axes summed = ops::normalize_axes(in.integers(name), x->rank());
+    Axes order;
+    for (int axis = 0; axis < x->rank(); ++axis) {
+      if (std::ranges::count(summed, axis) > 0) continue;
+      order.push_back(axis);
+      kept.push_back(x->shape[axis]);
+    }
+    const int rows = static_cast<int>(order.size());
+    order.insert(order.end(), summed.begin(), summed.end());
+    return ops::flatten(ops::flatten(transpose(x, order), rows, x->rank()), 0, rows);
+  };
+  Dims shape;
+  const Edge left = as_matrix(in.self(), "dims_self", shape);
+  const Edge result = ops::linear(left, as_matrix(in.edge("other"), "dims_other", shape));
+  return reshape(result, shape);
+}
+
+Edge cross(Call& in) {
+  const int axis = in.axis("dim", -1);
+  const auto rotated = [&](Edge x, int by) {
+    const Edges parts = ops::split(x, axis, {by, 3 - by});
+    return concat(Edges{parts[1], parts[0]}, axis);
+  };
+  return rotated(in.self(), 1) * rotated(in.edge("other"), 2) -
+         rotated(in.self(), 2) * rotated(in.edge("other"), 1);
+}
+
+constexpr auto table = std::to_array<Operator>({
+    {"addmm addmv baddbmm", "addend self other * beta alpha", add_product},
+    {"bilinear", "self other weight bias", bilinear},
+    {"einsum", "equation tensors * path", einsum},
+    {"linalg_cross", "self other * dim", cross},
+    {"linalg_det", "self", determinant},
+    {"linear", "self weight bias", linear},
+    {"matmul mm bmm mv dot", "self other", product},
+    {"outer", "self other", outer},
+    {"tensordot", "self other dims_self dims_other", tensor_dot},
+});
+
+}  // namespace
+
+Table linear_operators() { return table; }
+
+}  // namespace stoker::torch

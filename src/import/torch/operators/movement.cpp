@@ -1,0 +1,211 @@
+#include "ops/movement.h"
+
+#include <algorithm>
+#include <array>
+
+#include "import/torch/operators.h"
+#include "import/torch/types.h"
+#include "ops/elementwise.h"
+#include "ops/indexing.h"
+#include "ops/known.h"
+#include "ops/reduction.h"
+
+namespace stoker::torch {
+namespace {
+
+// ---- Joining
+
+Edges promoted_parts(Call& in) {
+  Edges parts = in.edges("tensors");
+  expect(!parts.empty(), "the list is empty");
+  DataType type = parts.front()->type;
+  for (const Edge part : parts) type = promote_types(type, part->type);
+  for (Edge& part : parts) part = cast(part, type);
+  return parts;
+}
+
+Edge concatenate(Call& in) {
+  Edges parts = promoted_parts(in);
+  // An empty vector goes with any shape.
+  const Edge first = parts.front();
+  std::erase_if(parts, [](Edge part) { return part->shape == Dims{0}; });
+  return parts.empty() ? first : concat(parts, ops::axis_of(parts.front(), in.integer("dim", 0)));
+}
+
+Edge stack(Call& in) {
+  const Edges parts = promoted_parts(in);
+  return ops::stack(parts, ir::normalize_axis(in.integer("dim", 0), parts.front()->rank() + 1));
+}
+
+template <int Rank>
+Edge stack_along(Call& in) {
+  Edges parts = promoted_parts(in);
+  for (Edge& part : parts) part = with_rank(part, std::max(part->rank(), Rank));
+  return concat(parts, Rank == 1 && parts.front()->rank() > 1 ? 1 : 0);
+}
+
+Value broadcast_together(Call& in, const Edges& parts) {
+  Dims shape;
+  for (const Edge part : parts) shape = broadcast_shape(in.graph(), shape, part->shape);
+  Values results;
+  for (const Edge part : parts) results.emplace_back(broadcast(part, shape));
+  return List(std::move(results));
+}
+
+Value broadcast_tensors(Call& in) { return broadcast_together(in, in.edges("tensors")); }
+
+Value meshgrid(Call& in) {
+  Edges parts = in.edges("tensors");
+  const int rank = static_cast<int>(parts.size());
+  const bool swaps = in.text("indexing", "ij") == "xy" && rank > 1;
+  for (int i = 0; i < rank; ++i) parts[i] = ops::along(parts[i], swaps && i < 2 ? 1 - i : i, rank);
+  return broadcast_together(in, parts);
+}
+
+// ---- Repeating and turning
+
+Edge tile(Call& in) {
+  Dims repeats = in.extents("repeats");
+  const int rank = std::max(static_cast<int>(repeats.size()), in.tensor().rank());
+  repeats.insert(repeats.begin(), rank - repeats.size(), 1);
+  return ops::tile(with_rank(in.self(), rank), repeats);
+}
+
+// Each position of `counts`, that many times.
+Edge repeated_positions(Call& in, Edge counts) {
+  counts = cast(counts, DataType::int64);
+  const Dim total = in.has("output_size") ? in.extents("output_size").at(0)
+                                          : ops::extents_from(ops::sum(counts, {0})).at(0);
+  // A run begins where the one before it ends.
+  const Edge ends = ops::minimum(cumulate(Reduction::sum, counts, 0), ops::dim_like(counts, total));
+  const Edge marks = scatter(ops::zeros(in.graph(), counts->type, {total + 1}), ends, number_like(counts, 1),
+                             0, Reduction::sum);
+  return cumulate(Reduction::sum, slice_axis(marks, 0, 0, total), 0);
+}
+
+Edge repeat_each(Call& in) {
+  if (!in.has("repeats")) return cast(repeated_positions(in, in.self()), in.tensor().type());
+  const Edge x = in.has("dim") ? in.self() : ops::flatten(in.self());
+  const int axis = in.axis("dim", 0);
+  if (in.edge("repeats")->elements() == 1) return ops::repeat_each(x, axis, in.extents("repeats").at(0));
+  return ops::take(x, repeated_positions(in, in.edge("repeats")), axis);
+}
+
+Edge flip(Call& in) {
+  Edge x = in.self();
+  for (const int axis : in.axes("dims")) x = ops::flip(x, axis);
+  return x;
+}
+
+Edge roll_axis(Edge x, int axis, const Dim& shift) {
+  const Dim length = ops::size(x, axis);
+  const Dim moved = shift % max(length, 1);
+  return concat(Edges{slice_axis(x, axis, length - moved, moved), slice_axis(x, axis, 0, length - moved)},
+                axis);
+}
+
+Edge roll(Call& in) {
+  const Dims shifts = in.dims("shifts");
+  const Integers axes = in.integers("dims");
+  expect(shifts.size() == std::max<std::size_t>(axes.size(), 1), "the shifts and the axes differ in number");
+  Edge x = in.self();
+  if (axes.empty()) return reshape(roll_axis(ops::flatten(x), 0, shifts[0]), x->shape);
+  for (std::size_t i = 0; i < axes.size(); ++i) x = roll_axis(x, ops::axis_of(x, axes[i]), shifts[i]);
+  return x;
+}
+
+// ---- Padding. The amounts come in pairs, from the last axis back.
+
+Edge pad_with(Call& in, std::optional<ops::Border> border) {
+  Edge x = in.self();
+  const Dims amounts = in.dims("pad");
+  expect(amounts.size() % 2 == 0 && std::ssize(amounts) <= 2 * std::int64_t{x->rank()},
+         "{} amounts do not fit rank {}", amounts.size(), x->rank());
+  Dims before(x->rank(), 0), after(x->rank(), 0);
+  for (std::size_t i = 0; i < amounts.size(); ++i)
+    (i % 2 == 0 ? before : after)[x->rank() - 1 - i / 2] = amounts[i];
+  if (!border) return pad(x, before, after, in.has("value") ? in.as("value", x->type) : number_like(x, 0));
+  for (int axis = 0; axis < x->rank(); ++axis)
+    x = ops::extend_axis(x, axis, before[axis], after[axis], *border);
+  return x;
+}
+
+template <ops::Border Border>
+Edge extend(Call& in) {
+  return pad_with(in, Border);
+}
+
+Edge pad_in_mode(Call& in) {
+  const std::string_view mode = in.text("mode", "constant");
+  if (mode == "constant") return pad_with(in, std::nullopt);
+  expect(mode == "reflect" || mode == "replicate" || mode == "circular", "the mode is \"{}\"", mode);
+  return pad_with(in, mode == "reflect"     ? ops::Border::reflect
+                      : mode == "replicate" ? ops::Border::edge
+                                            : ops::Border::wrap);
+}
+
+// ---- Matrices and images
+
+template <bool Upper>
+Edge triangle(Call& in) {
+  return ops::triangle(in.self(), dim_value(in.graph(), in.dim("diagonal", 0)), Upper);
+}
+
+Edge diagonal_matrix(Call& in) {
+  const Edge x = in.self();
+  const Dim offset = in.dim("offset", 0);
+  const Edge rows = ops::unsqueeze(x, {-1});
+  const Edge square = ops::keep_if(
+      ops::equal(ops::positions(rows, -2), ops::positions(ops::transpose_matrix(rows), -1)), rows);
+  support_only(ops::axis_of(square, in.integer("dim1", -2)) == x->rank() - 1 &&
+                   ops::axis_of(square, in.integer("dim2", -1)) == x->rank(),
+               "a diagonal in other axes than the last two");
+  const Dim above = max(offset, 0), below = max(-offset, 0);
+  return ops::pad_axis(ops::pad_axis(square, -1, above, below), -2, below, above);
+}
+
+template <bool ToSpace>
+Edge shuffle_pixels(Call& in) {
+  const Edge x = in.self();
+  const std::int64_t block = in.integer("factor");
+  const Edge images = ops::flatten(x, 0, x->rank() - 3);
+  const Edge y =
+      ToSpace ? ops::depth_to_space(images, block, true) : ops::space_to_depth(images, block, true);
+  return ops::unflatten(y, 0, ops::sizes(x, 0, x->rank() - 3));
+}
+
+Edge shuffle_channels(Call& in) {
+  const Dim groups = in.dim("groups");
+  const Edge grouped = ops::unflatten(in.self(), 1, {groups, ops::size(in.self(), 1) / groups});
+  return reshape(move_axis(grouped, 1, 2), in.tensor().shape());
+}
+
+constexpr auto table = std::to_array<Operator>({
+    {"broadcast_tensors", "tensors", broadcast_tensors},
+    {"cat concat concatenate", "tensors dim", concatenate},
+    {"channel_shuffle", "self groups", shuffle_channels},
+    {"constant_pad_nd", "self pad value", pad_in_mode},
+    {"diag_embed", "self offset dim1 dim2", diagonal_matrix, "In the last two axes."},
+    {"flip", "self dims", flip},
+    {"hstack", "tensors", stack_along<1>},
+    {"meshgrid", "tensors * indexing", meshgrid},
+    {"pad", "self pad mode value", pad_in_mode},
+    {"pixel_shuffle", "self factor", shuffle_pixels<true>},
+    {"pixel_unshuffle", "self factor", shuffle_pixels<false>},
+    {"reflection_pad1d reflection_pad2d reflection_pad3d", "self pad", extend<ops::Border::reflect>},
+    {"repeat tile", "self repeats", tile},
+    {"repeat_interleave", "self repeats dim * output_size", repeat_each,
+     "Sized by data, for a tensor of repeats."},
+    {"replication_pad1d replication_pad2d replication_pad3d", "self pad", extend<ops::Border::edge>},
+    {"roll", "self shifts dims", roll},
+    {"stack", "tensors dim", stack},
+    {"tril", "self diagonal", triangle<false>},
+    {"triu", "self diagonal", triangle<true>},
+    {"vstack", "tensors", stack_along<2>},
+});
+
+}  // namespace
+
+Table movement_operators() { return table; }
+
+}  // namespace stoker::torch

@@ -1,0 +1,111 @@
+#include "ops/selection.h"
+
+#include <array>
+#include <bit>
+
+#include "import/torch/operators.h"
+#include "ops/elementwise.h"
+#include "ops/indexing.h"
+#include "ops/movement.h"
+
+namespace stoker::torch {
+namespace {
+
+using enum DataType;
+
+Edges values_at(Edge x, Edge positions, int axis) { return {gather(x, positions, axis), positions}; }
+
+Edge sorted_positions(Call& in) { return sort(in.self(), in.axis("dim", -1), in.flag("descending")); }
+Edges sorted(Call& in) { return values_at(in.self(), sorted_positions(in), in.axis("dim", -1)); }
+
+Edges top(Call& in) {
+  const int axis = in.axis("dim", -1);
+  return values_at(
+      in.self(), ops::top_positions(in.self(), axis, in.extents("k").at(0), in.flag("largest", true)), axis);
+}
+
+Edges at_rank(Call& in, Edge x, int axis, const Dim& rank) {
+  const Edge position = ops::unsqueeze(ops::index_axis(sort(x, axis, false), axis, rank), {axis});
+  Edges results = values_at(x, position, axis);
+  for (Edge& result : results) result = in.flag("keepdim") ? result : ops::squeeze(result, {axis});
+  return results;
+}
+
+Edges kth_value(Call& in) { return at_rank(in, in.self(), in.axis("dim", -1), in.dim("k") - 1); }
+
+Value median(Call& in) {
+  const Edge x = in.has("dim") ? in.self() : ops::flatten(in.self());
+  const int axis = in.axis("dim", 0);
+  const Edges results = at_rank(in, x, axis, (ops::size(x, axis) - 1) / 2);
+  // NaN sorts last, and any makes the median one too.
+  const Edges last = at_rank(in, x, axis, ops::size(x, axis) - 1);
+  const auto pick = [&](int index) { return select(ops::is_nan(last[0]), last[index], results[index]); };
+  return in.has("dim") ? Value(Tuple{{pick(0), pick(1)}}) : Value(pick(0));
+}
+
+Edges unique(Call& in) {
+  const Edge x = in.has("dim") ? in.self() : ops::flatten(in.self());
+  const int axis = in.axis("dim", 0);
+  const ops::Groups groups = ops::group_equal(x, axis, true);
+  const Edge membership = in.has("dim") ? groups.membership : reshape(groups.membership, in.tensor().shape());
+  return {ops::take(x, groups.firsts, axis), membership, groups.counts};
+}
+
+Edge is_in(Call& in) {
+  const DataType type = in.result_type({"self", "test_elements"});
+  const Edge matches =
+      ops::equal(ops::unsqueeze(in.as("self", type), {-1}), ops::flatten(in.as("test_elements", type)));
+  const Edge found = ops::squeeze(reduce(Reduction::max, matches, {-1}), {-1});
+  return in.flag("invert") ? ops::operator~(found) : found;
+}
+
+// A binary search, which settles the bits of each position from the highest down.
+Edge search(Call& in) {
+  using ops::operator&;
+  using ops::operator~;
+  support_only(!in.has("sorter"), "a sorter");
+  const DataType type = in.result_type({"self", "sorted"});
+  const Edge list = in.as("sorted", type);
+  const Edge x = list->rank() == 1 ? ops::flatten(in.as("self", type)) : in.as("self", type);
+  const bool is_right = in.flag("right") || in.text("side") == "right";
+  const Dim length = ops::size(list, -1);
+  Edge position = ops::zeros(in.graph(), int64, x->shape);
+  for (int bit = std::min<int>(std::bit_width<std::uint64_t>(length.bounds().max), 32); bit-- > 0;) {
+    const Edge further = position + dim_value(in.graph(), std::int64_t{1} << bit);
+    const Edge passed = gather(list, ops::minimum(further, ops::dim_like(further, length)) - 1, -1);
+    const Edge is_behind = ~(is_right ? ops::less(x, passed) : ops::less_equal(x, passed));
+    position =
+        select(ops::less_equal(further, ops::dim_like(further, length)) & is_behind, further, position);
+  }
+  return cast(reshape(position, in.edge("self")->shape), in.flag("out_int32") ? int32 : int64);
+}
+
+Edge count_bins(Call& in) {
+  const Edge x = in.as("self", int64);
+  const Dim needed = in.tracer().dim_of(reduce(Reduction::max, ops::pad_axis(x, 0, 0, 1, -1), {0})) + 1;
+  const Edge weights = in.has("weights") ? in.edge("weights") : number_like(x, 1);
+  return scatter(ops::zeros(in.graph(), weights->type, {max(max(needed, in.dim("minlength", 0)), 0)}), x,
+                 weights, 0, Reduction::sum);
+}
+
+constexpr std::string_view sorting = "self dim descending * stable";
+
+constexpr auto table = std::to_array<Operator>({
+    {"_unique2", "self sorted return_inverse return_counts", unique, "Sized by data."},
+    {"argsort", sorting, sorted_positions},
+    {"bincount", "self weights minlength", count_bins, "Sized by data."},
+    {"bucketize", "self sorted * out_int32 right", search},
+    {"isin", "self test_elements * assume_unique invert", is_in},
+    {"kthvalue", "self k dim keepdim", kth_value},
+    {"median", "self dim keepdim", median},
+    {"searchsorted", "sorted self * out_int32 right side sorter", search, "Without a `sorter`."},
+    {"sort", sorting, sorted, "Always stable."},
+    {"topk", "self k dim largest sorted", top},
+    {"unique_dim", "self dim sorted return_inverse return_counts", unique, "Sized by data."},
+});
+
+}  // namespace
+
+Table selection_operators() { return table; }
+
+}  // namespace stoker::torch

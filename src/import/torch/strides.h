@@ -1,0 +1,21 @@
+#pragma once
+
+// Where PyTorch lays elements out in memory. The graph never sees this, but it decides what aliases what.
+
+#include <optional>
+
+#include "import/torch/tensor.h"
+
+namespace stoker::torch {
+
+/// The axes from the slowest to the fastest.
+Axes memory_order(const Dims& strides);
+/// The strides of a tensor without gaps whose axes lie in this order.
+Dims dense_strides(const Dims& shape, const Axes& order);
+/// The strides of a view of `tensor` with another shape, if there is one.
+std::optional<Dims> reshaped_strides(const Tensor& tensor, const Dims& shape);
+
+/// The elements of a vector at `offset` plus each index times its stride. They must lie within it.
+Edge read_strided(Edge memory, const Dim& offset, const Dims& shape, const Dims& strides);
+
+}  // namespace stoker::torch
