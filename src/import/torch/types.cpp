@@ -34,9 +34,13 @@ constexpr auto codes = std::to_array<Coded>({
 
 }  // namespace
 
-DataType from_scalar_type(std::int64_t code) {
+std::optional<DataType> find_scalar_type(std::int64_t code) {
   const auto* found = std::ranges::find(codes, code, &Coded::first);
-  if (found != codes.end()) return found->second;
+  return found != codes.end() ? std::optional(found->second) : std::nullopt;
+}
+
+DataType from_scalar_type(std::int64_t code) {
+  if (const std::optional<DataType> type = find_scalar_type(code)) return *type;
   if (code >= 8 && code <= 10) fail(ErrorCode::unsupported, "complex tensors are not supported");
   if (code >= 12 && code <= 17) fail(ErrorCode::unsupported, "quantized tensors are not supported");
   fail(ErrorCode::unsupported, "dtype {} is not supported", code);

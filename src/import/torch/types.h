@@ -2,13 +2,15 @@
 
 #include <stoker/types.h>
 
-#include <string_view>
+#include <optional>
 
 namespace stoker::torch {
 
 /// Between element types and the numbers of `c10::ScalarType`. A type that one side lacks is an error.
 DataType from_scalar_type(std::int64_t code);
 std::int64_t to_scalar_type(DataType type);
+/// Nothing for a type that Stoker lacks.
+std::optional<DataType> find_scalar_type(std::int64_t code);
 
 /// `torch.promote_types`.
 DataType promote_types(DataType a, DataType b);

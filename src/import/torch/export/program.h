@@ -20,6 +20,8 @@ class ExportedProgram {
 
   /// Those of `forward`: the positional ones, then the keywords.
   const std::vector<std::string>& parameter_names() const;
+  /// The type of the first input that is a float, or else fp32.
+  DataType float_type() const;
 
   /// The arguments that it was exported for, with a new input of the tracer's graph for each tensor and each
   /// dynamic number. A nested one is named as the file names it: "boxes_0". A dynamic dimension keeps the
