@@ -7,6 +7,7 @@ import numpy as np
 from onnx import parser
 
 import stoker
+from fuzz.torch_seeds import write_torch_seeds
 
 GRAPHS = {
     "layers": """(float[batch, 2, 6, 6] x) => (float[batch, 2] y, int64[batch] best)
@@ -77,6 +78,7 @@ def main(folder: Path) -> None:
             (folder / "plan" / f"{name}_{engine.target}").write_bytes(description_of(engine.serialize()))
     for name, array in ARRAYS.items():
         np.save(folder / "npy" / name, array)
+    write_torch_seeds(folder)
 
 
 if __name__ == "__main__":

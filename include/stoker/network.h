@@ -29,6 +29,8 @@ struct ParseOptions {
   std::vector<std::string> outputs;
   /// As in `BuildOptions`, for a model that cannot be read without them.
   std::map<std::string, ShapeRange> shapes;
+  /// For a TorchScript file that does not record them: the types of inputs that are not floats.
+  std::map<std::string, DataType> types;
 };
 
 /// How a convolution's or a pool's window moves, with one number for each spatial axis.

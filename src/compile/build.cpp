@@ -27,7 +27,8 @@ Engine build_model(const Bytes& bytes, const std::filesystem::path& file, const 
     log(LogLevel::progress, "reading the model");
     const std::unique_ptr<compile::Model> model = compile::open_model(bytes, file);
     const BuildOptions settled = compile::settle(options);
-    return compile::build_graph(*model->import({.shapes = options.shapes}), settled);
+    return compile::build_graph(*model->import({.shapes = options.shapes, .types = options.io_types}),
+                                settled);
   });
 }
 

@@ -33,12 +33,7 @@ class Flattener {
   }
 
   /// For one that is never a leaf: a key or an answer.
-  void add_whole(const Value& value) {
-    if (!value.is_tensor()) return add_text(to_string(value));
-    const Tensor host = value.as_tensor().to(cpu());
-    add_text(fmt::format("{}", fmt::join(host.shape(), " ")));
-    add_text({static_cast<const char*>(host.data()), host.bytes()});
-  }
+  void add_whole(const Value& value) { add_text(to_string(value)); }
 
  private:
   void add_number(std::size_t number) {

@@ -20,7 +20,7 @@ struct Call {
   NamedValues arguments;
   /// That object's attributes, or those of the model's that earlier calls have changed, by path.
   NamedValues state;
-  /// What the run gave for each `Program` so far that was a question.
+  /// What the run gave for each `Program` so far that was a question. They hold no tensors.
   Values answers;
   /// Whether each number in the result must be an output of the graph, even if it is known.
   bool wants_tensors = false;

@@ -2,30 +2,45 @@
 
 #include "base/error.h"
 #include "import/onnx/import.h"
+#include "import/torch/script/file.h"
 #include "plan/file.h"
 #include "plan/foreign.h"
 
 namespace stoker::compile {
 namespace {
 
-std::string_view advice_on(std::span<const std::byte> bytes) {
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+std::string advice_on(const Bytes& bytes) {
+  const std::string_view text = torch::as_text(bytes);
   if (text.empty()) return ": it is empty";
-  if (plan::has_magic(bytes)) return ": it is a plan, which is loaded and not built";
+  if (plan::has_magic(bytes.view())) return ": it is a plan, which is loaded and not built";
   if (text.starts_with("version https://git-lfs"))
     return ": it is a Git LFS pointer. Fetch the file with `git lfs pull`";
-  if (text.starts_with("PK\x03\x04"))
-    return ": it is a zip archive. If it is a PyTorch file, export the model to ONNX";
-  return plan::foreign_advice(bytes).value_or("");
+  if (const auto advice = torch::script::advice_on_checkpoint(text)) return ": " + *advice;
+  return std::string(plan::foreign_advice(bytes.view()).value_or(""));
+}
+
+[[noreturn]] void fail_not_a_model(std::string_view prefix, std::string_view advice) {
+  fail(ErrorCode::invalid_model, "{}this is not an ONNX, TorchScript or torch.export model{}", prefix,
+       advice);
+}
+
+std::unique_ptr<Model> open_archive(const torch::Archive& archive, const std::filesystem::path& file) {
+  if (torch::script::is_script(archive)) return open_torchscript_model(archive, file);
+  fail_not_a_model("", ": " + torch::script::advice_on_checkpoint(archive).value_or(
+                                  "it is a zip archive of something else"));
 }
 
 }  // namespace
 
 std::unique_ptr<Model> open_model(Bytes bytes, const std::filesystem::path& file) {
-  const std::string_view advice = advice_on(bytes.view());
+  const std::string prefix = file.empty() ? "" : file.string() + ": ";
+  if (torch::is_archive(bytes.view())) {
+    const auto open = [&] { return open_archive(torch::Archive(bytes), file); };
+    return file.empty() ? open() : with_context([&] { return file.string(); }, open);
+  }
+  const std::string advice = advice_on(bytes);
   if (advice.empty() && onnx::is_model(bytes.view())) return open_onnx_model(std::move(bytes), file);
-  fail(ErrorCode::invalid_model, "{}{}this is not an ONNX model{}", file.string(), file.empty() ? "" : ": ",
-       advice);
+  fail_not_a_model(prefix, advice);
 }
 
 void expect_forward(const Call& call) {

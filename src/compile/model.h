@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "compile/call.h"
 #include "compile/recipe.h"
+#include "import/torch/archive.h"
 #include "ir/graph.h"
 
 namespace stoker::compile {
@@ -60,6 +61,8 @@ inline std::unique_ptr<Model> open_model(const std::filesystem::path& file) {
 }
 
 std::unique_ptr<Model> open_onnx_model(Bytes bytes, const std::filesystem::path& file);
+std::unique_ptr<Model> open_torchscript_model(const torch::Archive& archive,
+                                              const std::filesystem::path& file);
 
 /// A tensor's dense elements, on the host.
 Bytes bytes_of(const Tensor& tensor);

@@ -10,7 +10,11 @@ namespace {
 
 using Kind = Value::Kind;
 
-Value unpack_sequence(const Tensor& data, const Tensor& shapes) {
+Value of_kind(const Tensor& tensor, Kind kind) {
+  return kind == Kind::tensor ? tensor : number_in(tensor, kind);
+}
+
+Value unpack_sequence(const Tensor& data, const Tensor& shapes, Kind kind) {
   const auto owner = std::make_shared<Tensor>(data);
   const std::vector<std::int64_t> rows = shapes.to_vector<std::int64_t>();
   const std::int64_t width = shapes.shape().at(1);
@@ -18,8 +22,9 @@ Value unpack_sequence(const Tensor& data, const Tensor& shapes) {
   Values items;
   for (auto row = rows.begin(); row != rows.end(); row += width) {
     const Shape shape(row, std::find(row, row + width, -1));
-    items.emplace_back(Tensor::borrow(next, data.type(), shape, data.device(), {}, owner));
-    next += items.back().as_tensor().bytes();
+    const Tensor item = Tensor::borrow(next, data.type(), shape, data.device(), {}, owner);
+    items.push_back(of_kind(item, kind));
+    next += item.bytes();
   }
   return Value::list(std::move(items));
 }
@@ -42,6 +47,10 @@ Value make_whole(const Recipe::Whole& whole, const NamedTensors& outputs) {
 
 }  // namespace
 
+Kind kind_of_number(DataType type) {
+  return type == DataType::boolean ? Kind::boolean : is_float(type) ? Kind::real : Kind::integer;
+}
+
 Value number_in(const Tensor& tensor, Kind kind) {
   const Tensor host = tensor.to(cpu());
   const auto* element = static_cast<const std::byte*>(host.data());
@@ -51,17 +60,15 @@ Value number_in(const Tensor& tensor, Kind kind) {
 }
 
 Value make_value(const Recipe& recipe, const NamedTensors& outputs) {
-  return std::visit(Overloaded{[](const Value& known) { return known; },
-                               [&](const Recipe::Output& output) {
-                                 const Tensor& tensor = outputs[output.index].second;
-                                 return output.kind == Kind::tensor ? tensor : number_in(tensor, output.kind);
-                               },
-                               [&](const Recipe::Sequence& list) {
-                                 return unpack_sequence(outputs[list.index].second,
-                                                        outputs[list.index + 1].second);
-                               },
-                               [&](const Recipe::Whole& whole) { return make_whole(whole, outputs); }},
-                    recipe.source);
+  return std::visit(
+      Overloaded{
+          [](const Value& known) { return known; },
+          [&](const Recipe::Output& output) { return of_kind(outputs[output.index].second, output.kind); },
+          [&](const Recipe::Sequence& list) {
+            return unpack_sequence(outputs[list.index].second, outputs[list.index + 1].second, list.kind);
+          },
+          [&](const Recipe::Whole& whole) { return make_whole(whole, outputs); }},
+      recipe.source);
 }
 
 }  // namespace stoker::compile

@@ -15,9 +15,10 @@ struct Recipe {
     std::size_t index;
     Value::Kind kind = Value::Kind::tensor;
   };
-  /// A list of tensors, from this output and the next: the data and the shapes of an `ops::Sequence`.
+  /// A list of those, from this output and the next: the data and the shapes of an `ops::Sequence`.
   struct Sequence {
     std::size_t index;
+    Value::Kind kind = Value::Kind::tensor;
   };
   /// A tuple, a list, a dict or an object.
   struct Whole {
@@ -34,6 +35,8 @@ struct Recipe {
 
 Value make_value(const Recipe& recipe, const NamedTensors& outputs);
 
+/// What Python's `item()` gives for an element of this type.
+Value::Kind kind_of_number(DataType type);
 /// The first element of a tensor, on any device, as a bool, an int or a double.
 Value number_in(const Tensor& tensor, Value::Kind kind);
 

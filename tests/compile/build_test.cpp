@@ -49,7 +49,7 @@ TEST(Build, SaysWhatAFileIsWhenItIsNoModel) {
   const BuildOptions options{.device = cpu()};
   EXPECT_ERROR(build(folder / "missing.onnx", options), io, "missing.onnx: cannot open");
   EXPECT_ERROR(build(folder.write("notes.onnx", bytes_of("some notes")), options), invalid_model,
-               "notes.onnx: this is not an ONNX model");
+               "notes.onnx: this is not an ONNX, TorchScript or torch.export model");
   EXPECT_ERROR(build(bytes_of(""), options), invalid_model, "empty");
   EXPECT_ERROR(build(bytes_of("ftrt and so on"), options), invalid_model, "TensorRT engine");
   EXPECT_ERROR(build(bytes_of("version https://git-lfs.github.com/spec/v1"), options), invalid_model,
