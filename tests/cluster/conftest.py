@@ -18,6 +18,9 @@ def cluster(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(home))
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        # Ray would still report that they are off, if it had an address to report to.
+        patch.setenv("RAY_USAGE_STATS_REPORT_URL", "")
+        patch.setenv("RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S", "60")
         patch.setenv("PYTHONPATH", str(Path(stoker.__file__).parents[1]), prepend=os.pathsep)
         patch.delenv("RAY_ADDRESS", raising=False)
         import ray
