@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch.utils.dlpack import from_dlpack
 
 import stoker
 
@@ -22,7 +23,7 @@ def main() -> None:
 
     # Stoker allocates the result, and PyTorch takes a share of that memory.
     result = engine(seven, stream=stream)
-    probabilities = torch.from_dlpack(result)
+    probabilities = from_dlpack(result)
     assert probabilities.data_ptr() == result.data_ptr()
     print(f"Stoker on {probabilities.device} reads a {probabilities.argmax()}")
 

@@ -91,12 +91,13 @@ def predict(
     content = _bytes_of(plan)
     info = stoker.inspect(content)
     _require_rows(info, keep)
+    settings: dict[str, Any] = {"compute": ActorPoolStrategy(size=workers), **_resources(info, threads)}
     return dataset.map_batches(
         Predictor,
         fn_constructor_args=[ray.put(content)],
         fn_constructor_kwargs={"columns": columns, "keep": keep, "threads": threads},
         batch_size=batch_size or _largest_batch(info),
-        **({"compute": ActorPoolStrategy(size=workers)} | _resources(info, threads) | options),
+        **settings | options,
     )
 
 
@@ -116,7 +117,7 @@ def deployment(
     info = stoker.inspect(content)
     _require_rows(info)
     batch_size = max_batch_size or _largest_batch(info)
-    settings = {"name": "Stoker", "max_ongoing_requests": 2 * batch_size} | options
+    settings: dict[str, Any] = {"name": "Stoker", "max_ongoing_requests": 2 * batch_size, **options}
     settings["ray_actor_options"] = _resources(info, threads) | options.get("ray_actor_options", {})
     # Ray would fetch a bare reference on the way, and keep the bytes for the replica's lifetime.
     return serve.deployment(**settings)(_Replica).bind(
@@ -130,8 +131,9 @@ class _Replica:
     ) -> None:
         self._predictor = Predictor(plan[0], threads=threads)
         self._inputs = self._predictor.engine.inputs
-        self._run_together.set_max_batch_size(batch_size)
-        self._run_together.set_batch_wait_timeout_s(wait)
+        batcher: Any = self._run_together
+        batcher.set_max_batch_size(batch_size)
+        batcher.set_batch_wait_timeout_s(wait)
 
     async def __call__(self, request: Request | Mapping[str, ArrayLike]) -> JSONResponse | Arrays:
         if not isinstance(request, Request):

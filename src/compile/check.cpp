@@ -202,8 +202,11 @@ CheckReport check(const Engine& engine, const Network& network, const NamedTenso
         fail(ErrorCode::invalid_argument, "the engine has an output \"{}\", and the model has none", name);
       report.outputs.push_back({name, error_between(tensor, expected[name])});
     }
-    if (!report.passes())
-      report.first_node = Bisection(*graph, trial, reference, report.tolerance).find_first();
+    if (report.passes()) return report;
+    // Where an output has overflowed, no mere rounding on the way is to blame.
+    const bool has_overflowed = std::ranges::count(report.outputs, infinity, &Difference::error) > 0;
+    const double most = has_overflowed ? std::numeric_limits<double>::max() : report.tolerance;
+    report.first_node = Bisection(*graph, trial, reference, most).find_first();
     return report;
   });
 }
