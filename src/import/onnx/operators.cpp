@@ -6,7 +6,6 @@
 #include <array>
 #include <set>
 
-#include "base/overloaded.h"
 #include "import/onnx/errors.h"
 #include "import/onnx/schedule.h"
 
@@ -16,7 +15,7 @@ namespace {
 constexpr auto text_operators = std::to_array<std::string_view>(
     {"RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit", "TfIdfVectorizer"});
 
-const Operator* look_up(const proto::Node& node) {
+const Operator* look_up(std::string_view domain, std::string_view name) {
   static const auto index = [] {
     std::map<std::pair<std::string_view, std::string_view>, const Operator*> entries;
     for (const Family& family : families()) {
@@ -24,7 +23,7 @@ const Operator* look_up(const proto::Node& node) {
     }
     return entries;
   }();
-  const auto found = index.find({node.domain, node.op_type});
+  const auto found = index.find({domain, name});
   return found == index.end() ? nullptr : found->second;
 }
 
@@ -37,7 +36,7 @@ std::string why_missing(const proto::Node& node) {
 }
 
 std::optional<std::string> why_unsupported(const proto::Node& node, const proto::Opsets& opsets) {
-  const Operator* entry = look_up(node);
+  const Operator* entry = look_up(node.domain, node.op_type);
   if (entry == nullptr) return why_missing(node);
   const auto opset = opsets.find(node.domain);
   if (opset == opsets.end()) return "the model imports no opset for its domain";
@@ -53,18 +52,19 @@ void check_version(const proto::Opsets& opsets) {
        newest_opset);
 }
 
+Values to_values(Values values) { return values; }
+Values to_values(Edge edge) { return {edge}; }
+Values to_values(const Edges& edges) {
+  Values values(edges.size());
+  for (std::size_t i = 0; i < edges.size(); ++i) {
+    if (edges[i]) values[i] = edges[i];
+  }
+  return values;
+}
+
 }  // namespace
 
 Values Operator::apply(Call& call) const {
-  const Overloaded to_values{[](Edge result) { return Values{result}; },
-                             [](Values results) { return results; },
-                             [](const Edges& results) {
-                               Values values(results.size());
-                               for (std::size_t i = 0; i < results.size(); ++i) {
-                                 if (results[i]) values[i] = results[i];
-                               }
-                               return values;
-                             }};
   return std::visit([&](auto* run) { return to_values(run(call)); }, function);
 }
 
@@ -85,18 +85,25 @@ std::span<const Family> families() {
       {"Signals", "", signal_operators()},
       {"Quantization", "", quantization_operators()},
       {"Random", "", random_operators()},
-
       {"Control flow", "", control_operators()},
       {"Sequences and optionals", "", sequence_operators()},
-      {"com.microsoft", "com.microsoft", microsoft_operators()},
-
+      {"com.microsoft", microsoft_domain, microsoft_operators()},
+      {"com.microsoft, quantized", microsoft_domain, microsoft_quantized_operators()},
   });
   return all;
 }
 
 const Operator& find_operator(const proto::Node& node, const proto::Opsets& opsets) {
   if (const auto reason = why_unsupported(node, opsets)) fail(ErrorCode::unsupported, "{}", *reason);
-  return *look_up(node);
+  return *look_up(node.domain, node.op_type);
+}
+
+Edges apply_as(const Call& in, const OperatorName& other, const Edges& inputs) {
+  Call call(in.scope(), in.node(), other.opset, to_values(inputs));
+  Edges results;
+  for (const Value& result : look_up(other.domain, other.name)->apply(call))
+    results.push_back(std::holds_alternative<Edge>(result) ? std::get<Edge>(result) : Edge());
+  return results;
 }
 
 void check_support(const proto::Model& model, const std::vector<const proto::Node*>& nodes) {

@@ -11,6 +11,8 @@ namespace stoker::onnx {
 /// The newest version of the default domain whose operators are known.
 inline constexpr int newest_opset = 27;
 
+inline constexpr std::string_view microsoft_domain = "com.microsoft";
+
 struct Operator {
   std::string_view name;
   /// The oldest opset whose definition the function follows.
@@ -40,6 +42,7 @@ Table elementwise_operators();
 Table indexing_operators();
 Table linear_operators();
 Table microsoft_operators();
+Table microsoft_quantized_operators();
 Table movement_operators();
 Table normalization_operators();
 Table quantization_operators();
@@ -54,6 +57,15 @@ Table vision_operators();
 
 /// An operator that is not supported is an error.
 const Operator& find_operator(const proto::Node& node, const proto::Opsets& opsets);
+
+struct OperatorName {
+  std::string_view domain, name;
+  std::int64_t opset = newest_opset;
+};
+
+/// Applies another operator, which takes and gives tensors, with the attributes of `in`. Null is a tensor
+/// that is left out.
+Edges apply_as(const Call& in, const OperatorName& other, const Edges& inputs);
 
 /// Fails with a list of every unsupported node among these, their subgraphs and the functions that they call.
 void check_support(const proto::Model& model, const std::vector<const proto::Node*>& nodes);

@@ -6,10 +6,10 @@
 #include "ops/activation.h"
 #include "ops/attention.h"
 #include "ops/indexing.h"
+#include "ops/known.h"
 #include "ops/linear.h"
 #include "ops/movement.h"
 #include "ops/normalization.h"
-#include "ops/quantization.h"
 #include "ops/reduction.h"
 
 namespace stoker::onnx {
@@ -121,6 +121,79 @@ Edges multi_head_attention(Call& in) {
   return {attend(in, heads, in.optional_input(4), in.optional_input(5)), heads[1], heads[2]};
 }
 
+// ---- Decoders
+
+// [batch, length]: the positions from each sample's `start` on.
+Edge positions_from(Edge start, const Dim& length) {
+  return ops::unsqueeze(ops::flatten(cast(start, DataType::int64)), {1}) + iota(*start->graph, length);
+}
+
+Edge rotate(Edge heads, Edge positions, Edge cosines, Edge sines, bool is_interleaved) {
+  const auto angles = [&](Edge cache) { return ops::unsqueeze(ops::take(cache, positions, 0), {1}); };
+  return ops::rotate_pairs(heads, angles(cosines), angles(sines), is_interleaved);
+}
+
+Edge rotary_embedding(Call& in) {
+  refuse_if(in.flag("is_packed_batching"), "is_packed_batching");
+  Edge x = in.input(0);
+  const bool is_packed = x->rank() != 4;
+  if (is_packed) {
+    const Dim count =
+        in.flag("num_heads") ? in.integer("num_heads") : ops::size(x, 2) / (2 * ops::size(in.input(2), 1));
+    x = ops::split_heads(x, count.value());
+  }
+  const Edge positions =
+      in.input(1)->rank() == 2 ? in.input(1) : positions_from(in.input(1), ops::size(x, 2));
+  const Edge y = rotate(x, positions, in.input(2), in.input(3), in.flag("interleaved"));
+  return is_packed ? ops::merge_heads(y) : y;
+}
+
+Edges grouped_heads(Call& in) {
+  const std::int64_t heads = in.integer("num_heads");
+  const std::int64_t groups = in.integer("kv_num_heads");
+  if (in.optional_input(1)) {
+    return {ops::split_heads(in.input(0), heads), ops::split_heads(in.input(1), groups),
+            ops::split_heads(in.input(2), groups)};
+  }
+  const Dim all = Dim(heads) + 2 * Dim(groups);
+  return ops::split(ops::split_heads(in.input(0), all.value()), 1, {heads, groups, groups});
+}
+
+// Each sample's new keys follow its own past. The cache either has room for them, or grows.
+Edges grouped_attention(Call& in) {
+  for (const std::string_view name : {"smooth_softmax", "qk_output", "sliding_window_cache"})
+    refuse_if(in.integer(name, 0) > 0, name);
+  refuse_if(in.real("softcap", 0) != 0, "softcap");
+  refuse_if(!in.flag("causal", true), "attention that is not causal");
+  for (int index = 11; index < std::ssize(in.values()); ++index)
+    refuse_if(static_cast<bool>(in.optional_input(index)), "a sink, a norm or a quantized cache");
+
+  Edges heads = grouped_heads(in);
+  const Dim queries = ops::size(heads[0], 2);
+  const Edge last = in.input(5);
+  const Edge places = positions_from(ops::maximum(last + 1 - ops::dim_like(last, queries), 0), queries);
+  for (int i = 0; i < 2 && in.flag("do_rotary"); ++i) {
+    heads[i] = rotate(heads[i], in.optional_input(9) ? in.input(9) : places, in.input(7), in.input(8),
+                      in.flag("rotary_interleaved"));
+  }
+  const Edge rows = ops::unsqueeze(places, {1, 3});
+  for (int i = 1; i < 3 && in.optional_input(3); ++i) {
+    const Edge past = in.input(2 + i);
+    const Dim room = max(ops::size(past, 2), ops::size_from(in.input(6), {}));
+    heads[i] = scatter(pad_axis_to(past, 2, room), rows, heads[i], 2);
+  }
+
+  const Dim keys = ops::size(heads[1], 2);
+  const Edge age = rows - iota(in.graph(), keys);
+  Edge is_visible = ops::greater_equal(age, 0);
+  if (const std::int64_t window = in.integer("local_window_size", -1); window > 0)
+    is_visible = is_visible & ops::less(age, static_cast<double>(window));
+  const Edge bias = in.optional_input(10) ? pad_axis_to(in.input(10), 3, keys) : Edge();
+  const Edge y = ops::attend(heads[0], heads[1], heads[2], ops::hide_unless(is_visible, bias, heads[0]->type),
+                             in.real("scale", 0), {});
+  return {ops::merge_heads(y), heads[1], heads[2]};
+}
+
 // ---- Products
 
 Edge fused_product(Call& in) {
@@ -132,55 +205,18 @@ Edge fused_product(Call& in) {
          in.real("alpha", 1);
 }
 
-Edge block_quantized_product(Call& in) {
-  refuse_if(static_cast<bool>(in.optional_input(4)), "g_idx");
-  const std::int64_t bits = in.integer("bits", 4);
-  const std::int64_t block = in.integer("block_size");
-  expect((bits == 2 || bits == 4 || bits == 8) && block > 0,
-         "blocks of {} fields of {} bits are not possible", block, bits);
-  const Dim columns = in.integer("N");
-  const Dim blocks = ceil_div(Dim(in.integer("K")), block);
-  const auto fields = [&](Edge packed) {
-    return ops::unpack_bits(reshape(packed, {columns, packed->elements() / columns}), static_cast<int>(bits));
-  };
-  const auto per_block = [&](Edge x) { return reshape(cast(x, DataType::fp32), {columns, blocks, 1}); };
-
-  Edge zero = in.optional_input(3);
-  if (zero && zero->type == DataType::uint8) zero = ops::slice_range(fields(zero), 1, 0, blocks);
-  const Edge steps = reshape(cast(fields(in.input(1)), DataType::fp32), {columns, blocks, block});
-  const Edge weights = (zero ? steps - per_block(zero) : steps - (1 << (bits - 1))) * per_block(in.input(2));
-  const Edge matrix = slice_axis(ops::flatten(cast(weights, in.input(0)->type), 1, 3), 1, 0, in.integer("K"));
-  return plus(ops::matrix_product(in.input(0), ops::transpose_matrix(matrix)), in.optional_input(5));
-}
-
-Edge scaled_integer_product(Edge a, Edge a_zero, Edge b, Edge b_zero, Edge scale) {
-  return cast(ops::matrix_product(ops::centered(a, a_zero), ops::centered(b, b_zero)), scale->type) * scale;
-}
-
-Edge integer_product_to_float(Call& in) {
-  return plus(scaled_integer_product(in.input(0), in.optional_input(4), in.input(1), in.optional_input(5),
-                                     in.input(2) * in.input(3)),
-              in.optional_input(6));
-}
-
-Edge dynamically_quantized_product(Call& in) {
-  const Edges a = ops::quantize_dynamically(in.input(0));
-  return plus(scaled_integer_product(a[0], a[2], in.input(1), in.optional_input(3), a[1] * in.input(2)),
-              in.optional_input(4));
-}
-
 constexpr auto table = std::to_array<Operator>({
     {"Attention", 1, self_attention, "No `do_rotary`, shared cache buffer or mask of rank 4."},
     {"BiasGelu", 1, biased_gelu<Opcode::gelu>},
-    {"DynamicQuantizeMatMul", 1, dynamically_quantized_product},
     {"EmbedLayerNormalization", 1, embed_layer_norm},
     {"FastGelu", 1, biased_gelu<Opcode::gelu_tanh>},
     {"FusedMatMul", 1, fused_product},
     {"Gelu", 1, biased_gelu<Opcode::gelu>},
-    {"MatMulIntegerToFloat", 1, integer_product_to_float},
-    {"MatMulNBits", 1, block_quantized_product, "The weights are expanded at build time. No `g_idx`."},
+    {"GroupQueryAttention", 1, grouped_attention,
+     "No `softcap`, sinks, norms, `qk_output`, or quantized or sliding cache."},
     {"MultiHeadAttention", 1, multi_head_attention, "No shared cache buffer or `qk` output."},
     {"QuickGelu", 1, quick_gelu},
+    {"RotaryEmbedding", 1, rotary_embedding, "No `is_packed_batching`."},
     {"SkipLayerNormalization", 1, skip_layer_norm<true>, "No outputs of statistics."},
     {"SkipSimplifiedLayerNormalization", 1, skip_layer_norm<false>, "No outputs of statistics."},
 });
