@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/error.h"
 #include "codegen/cpu/target.h"
 #include "codegen/lower.h"
+#include "eval/budget.h"
 #include "ir/builder.h"
 #include "ir/rewrite.h"
 #include "ir/simplify.h"
@@ -77,8 +79,17 @@ std::vector<Bytes> evaluate(const Edges& nodes) {
   return results;
 }
 
+bool is_affordable(Edge x) {
+  const Edges nodes = closure_of({x});
+  Budget budget(nodes);
+  return std::ranges::all_of(nodes, [&](Edge node) { return budget.try_compute(*node); });
+}
+
 Edge fold(Edge x) {
-  return x->is<ir::Constant>() ? x : ir::constant(*x->graph, {x->type, x->shape}, evaluate({x}).front());
+  if (x->is<ir::Constant>()) return x;
+  if (!is_affordable(x))
+    fail(ErrorCode::unsupported, "a value that the build needs takes more work than constant folding may do");
+  return ir::constant(*x->graph, {x->type, x->shape}, evaluate({x}).front());
 }
 
 }  // namespace stoker::eval

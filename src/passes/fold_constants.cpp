@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "eval/budget.h"
 #include "eval/evaluate.h"
 #include "ir/builder.h"
 #include "ir/rewrite.h"
@@ -19,10 +20,16 @@ constexpr std::int64_t max_generated_elements = std::int64_t{1} << 22;
 // Folds the last nodes of every run of fixed nodes that have at most `limit` elements.
 GraphPtr fold(const Graph& graph, std::int64_t limit) {
   const std::size_t count = graph.nodes().size();
+  const Uses uses(graph);
+  Edges fixed;
+  for (const Node& node : graph.nodes()) {
+    if (node.is_fixed && uses.is_live(&node)) fixed.emplace_back(&node);
+  }
+  eval::Budget budget(fixed);
   std::vector<std::int64_t> source_elements(count);
   std::vector<bool> can_fold(count);
-  for (const Node& node : graph.nodes()) {
-    if (!node.is_fixed) continue;
+  for (const Edge edge : fixed) {
+    const Node& node = *edge;
     const std::int64_t elements = node.elements().value();
     std::int64_t& sources = source_elements[node.id];
     sources = node.is<Constant>() ? elements : 0;
@@ -30,17 +37,17 @@ GraphPtr fold(const Graph& graph, std::int64_t limit) {
       sources = std::min(sources + source_elements[operand->id], elements);
     can_fold[node.id] =
         elements <= std::min(limit, std::max(sources * max_growth, max_generated_elements)) &&
-        std::ranges::all_of(node.operands, [&](Edge x) { return x->is<Constant>() || can_fold[x->id]; });
+        std::ranges::all_of(node.operands, [&](Edge x) { return x->is<Constant>() || can_fold[x->id]; }) &&
+        budget.try_compute(node);
   }
 
-  const Uses uses(graph);
   std::vector<bool> is_needed(count);
   Edges roots;
   for (const Node& node : std::views::reverse(graph.nodes())) {
     const bool is_root = uses.is_output(&node) || (node.is_for_host() && uses.is_live(&node));
     if (!is_needed[node.id] && !is_root) continue;
     // A broadcast or a count costs less to do than to load.
-    if (can_fold[node.id] && !node.is<Constant, Broadcast, Iota>()) {
+    if (can_fold[node.id] && !node.is<Constant, Broadcast, Iota>() && budget.try_keep(node)) {
       roots.emplace_back(&node);
     } else {
       for (const Edge operand : node.operands) is_needed[operand->id] = true;

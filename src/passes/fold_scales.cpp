@@ -30,6 +30,7 @@ struct Affine {
 
 // The furthest that any factor but 0 is from 1, in powers of two.
 double reach_of(Opcode opcode, Edge scale) {
+  if (!eval::is_affordable(scale)) return std::numeric_limits<double>::infinity();
   const Bytes values = eval::evaluate({scale}).front();
   double reach = 0;
   for (std::size_t at = 0; at < values.size(); at += size_of(scale->type)) {

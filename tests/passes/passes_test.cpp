@@ -68,6 +68,20 @@ TEST_F(Passes, FoldConstantsButNotIntoSomethingFarLarger) {
   EXPECT_FALSE(result->outputs()[1].edge->operands[1]->is<Constant>());
 }
 
+TEST_F(Passes, LeaveToTheRunWhatIsTooMuchToFold) {
+  Graph model;
+  const Edge ramp = cast(iota(model, 4'000'000), fp32);
+  const Edge image = reshape(ramp, {1, 2000, 2000, 1});
+  const Edge filter = slice(image, Dims(4), {1, 1, 1, 1}, {1, 1000, 1000, 1});
+  model.add_output("slow", ir::conv(image, filter, {{.size = 1000}, {.size = 1000}}));
+  for (int i = 1; i <= 20; ++i) model.add_output(std::to_string(i), cast(ramp + i, uint8));
+
+  const GraphPtr folded = fold_constants(model);
+  const auto is_folded = [](const Port& output) { return output.edge->is<Constant>(); };
+  EXPECT_FALSE(is_folded(folded->outputs().front()));
+  EXPECT_EQ(std::ranges::count_if(folded->outputs(), is_folded), (1 << 26) / 4'000'000);
+}
+
 TEST_F(Passes, RecoverGeluInEachOrder) {
   const Edge x = input({50}, fp32, -4, 4);
   const Edge curve = map(Opcode::erf, {x / std::numbers::sqrt2}) + 1;

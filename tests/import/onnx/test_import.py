@@ -269,3 +269,12 @@ def test_a_long_chain_of_broadcasts_between_unrelated_dimensions():
     steps = " ".join(f"t{i + 1} = Add(t{i}, {'bc'[i % 2]})" for i in range(200))
     engine = build(from_text(f"g (float[l] t0, float[m] b, float[n] c) => (t200) {{ {steps} }}"))
     assert engine(floats(0), floats(1, 2), floats(3)).tolist() == [400, 500]
+
+
+def test_a_structural_value_that_takes_too_long_is_refused():
+    text = """g (float[4] x) => (y) {
+        all = Range(zero, many, one)
+        axes = ReduceMin(all)
+        y = Unsqueeze(x, axes) }"""
+    with pytest.raises(stoker.Error, match="more work than constant folding may do"):
+        build(from_text(text, zero=np.array(0), many=np.array(2**31), one=np.array(1)))
