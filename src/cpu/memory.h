@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <mutex>
 #include <span>
+#include <vector>
 
 #include "base/aligned_bytes.h"
 
@@ -12,6 +14,23 @@ inline constexpr std::size_t cache_line = 64;
 /// Gives the whole pages among these bytes back to the system. What they held is lost, but they can be
 /// written again.
 void release_pages(std::span<std::byte> bytes);
+
+/// Memory that is only freed all at once. Small pieces share huge pages, which are far cheaper to touch for
+/// the first time and to stream through. Any thread may call it.
+class Arena {
+ public:
+  /// Pages that are never touched cost nothing, so `block_bytes` may be generous.
+  explicit Arena(std::size_t block_bytes = 0) : block_bytes_(block_bytes) {}
+
+  /// Aligned to a cache line.
+  std::byte* allocate(std::size_t size);
+
+ private:
+  std::mutex mutex_;
+  std::size_t block_bytes_;
+  std::vector<AlignedBytes> blocks_;
+  std::span<std::byte> unused_;
+};
 
 template <class T>
 T* as(std::byte* bytes) {

@@ -4,18 +4,18 @@ namespace stoker::kernels {
 
 const std::byte* PackedWeights::add(std::any key, Index size, const Convert& pack, Convert unpack) {
   rebuild_source();
-  AlignedBytes bytes = allocate_aligned(size, cache_line);
-  pack(bytes.get());
-  forms_.emplace_back(std::move(key), std::move(bytes));
+  std::byte* bytes = arena_->allocate(size);
+  pack(bytes);
+  forms_.emplace_back(std::move(key), bytes);
   if (unpack && !own_source_.empty()) {
     unpack_ = std::move(unpack);
     release_pages(own_source_);
   }
-  return forms_.back().second.get();
+  return bytes;
 }
 
 void PackedWeights::rebuild_source() {
-  if (unpack_) std::exchange(unpack_, nullptr)(forms_.back().second.get());
+  if (unpack_) std::exchange(unpack_, nullptr)(forms_.back().second);
 }
 
 void PackedWeights::restore_source() {

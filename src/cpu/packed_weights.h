@@ -3,6 +3,7 @@
 #include <any>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <utility>
@@ -23,7 +24,8 @@ class PackedWeights {
 
   /// `own_source` is the plain weights if nothing else reads them, and is otherwise empty. Its pages are
   /// given back to the system for as long as it could be rebuilt from a form.
-  explicit PackedWeights(std::span<std::byte> own_source = {}) : own_source_(own_source) {}
+  explicit PackedWeights(std::shared_ptr<Arena> arena, std::span<std::byte> own_source = {})
+      : arena_(std::move(arena)), own_source_(own_source) {}
 
   /// The `size` bytes of the form that `key` names, be it a `Form` or a library's own description. The first
   /// call for a form packs it. `unpack` is for a form that loses nothing, and is kept.
@@ -31,8 +33,7 @@ class PackedWeights {
   const std::byte* get(const Key& key, Index size, const Convert& pack, Convert unpack = {}) {
     const std::scoped_lock lock(mutex_);
     for (const auto& [stored, bytes] : forms_) {
-      if (const auto* other = std::any_cast<Key>(&stored); other != nullptr && *other == key)
-        return bytes.get();
+      if (const auto* other = std::any_cast<Key>(&stored); other != nullptr && *other == key) return bytes;
     }
     return add(key, size, pack, std::move(unpack));
   }
@@ -45,8 +46,9 @@ class PackedWeights {
   void rebuild_source();
 
   std::mutex mutex_;
+  std::shared_ptr<Arena> arena_;
   std::span<std::byte> own_source_;
-  std::vector<std::pair<std::any, AlignedBytes>> forms_;
+  std::vector<std::pair<std::any, std::byte*>> forms_;
   /// While the source is released: what rebuilds it from the last form.
   Convert unpack_;
 };

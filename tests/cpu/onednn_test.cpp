@@ -27,7 +27,7 @@ void compare_with_own_kernel(const Shape& x_shape, const Shape& weight_shape, co
   std::fill(bias_layout.strides.begin(), bias_layout.strides.end() - 1, 0);
   const Function add_bias{{{x.type, x.type}, {}, {{scalar::Opcode::add, x.type, {0, 1}}}},
                           {layout_of(ours), bias_layout}};
-  PackedWeights packed;
+  PackedWeights packed(std::make_shared<Arena>());
   const Contraction contraction{.result = layout_of(ours),
                                 .x = layout_of(x),
                                 .weights = layout_of(weights),

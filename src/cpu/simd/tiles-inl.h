@@ -34,6 +34,7 @@ struct Prefetcher {
 
   HWY_INLINE void advance() {
     __builtin_prefetch(next, 0, 2);
+    __builtin_prefetch(next + cache_line, 0, 2);
     next += step;
   }
 };
@@ -109,7 +110,7 @@ void multiply(const Product& product) {
     // Between them, the tiles fetch as many bytes as each of them reads.
     const Index step = ceil_div(row_bytes, ceil_div(rows, tile_rows));
     prefetcher = {product.b + product.segments * product.depth * row_bytes,
-                  std::min<Index>(step, cache_line)};
+                  std::min<Index>(step, 2 * cache_line)};
   }
   // A tile of one or two rows waits for its weights, so the last whole one is cut up with them instead.
   const Index rest = rows % tile_rows;

@@ -11,7 +11,12 @@ namespace stoker::runtime::cpu {
 
 using plan::items;
 
-ConstantWeights::ConstantWeights(const plan::Plan& plan) : plan_(plan), uses_(items(plan.buffers()).size()) {
+constexpr std::uint64_t most_block_bytes = 64 << 20;
+
+ConstantWeights::ConstantWeights(const plan::Plan& plan)
+    : plan_(plan),
+      arena_(std::make_shared<kernels::Arena>(std::min(plan.weight_bytes(), most_block_bytes))),
+      uses_(items(plan.buffers()).size()) {
   count_uses(plan.actions());
   for (const plan::Stretch* stretch : items(plan.stretches())) {
     for (const plan::Step* step : items(stretch->steps())) {
@@ -86,11 +91,11 @@ std::shared_ptr<kernels::PackedWeights> ConstantWeights::create_store(const plan
   const plan::CpuView* view = constant_view(step);
   if (!view) return nullptr;
   const plan::Buffer* buffer = own_buffer(*view);
-  if (!buffer) return std::make_shared<kernels::PackedWeights>();
+  if (!buffer) return std::make_shared<kernels::PackedWeights>(arena_);
   SharedWeight* shared = weights.shared_at(value(buffer->offset()));
   if (shared && shared->packed) return shared->packed;
   auto store = std::make_shared<kernels::PackedWeights>(
-      std::span(weights.at(value(buffer->offset())), value(buffer->bytes())));
+      arena_, std::span(weights.at(value(buffer->offset())), value(buffer->bytes())));
   if (shared) shared->packed = store;
   return store;
 }

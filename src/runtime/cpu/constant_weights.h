@@ -30,6 +30,7 @@ class ConstantWeights {
   const plan::Buffer* own_buffer(const plan::CpuView& view) const;
 
   const plan::Plan& plan_;
+  std::shared_ptr<kernels::Arena> arena_;
   /// For each buffer.
   std::vector<int> uses_;
 };
