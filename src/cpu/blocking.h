@@ -50,7 +50,10 @@ class Blocking {
   static constexpr Index tile_rows = Multiplier::tile_rows;
 
   Index pairs() const { return batches_ * blocks_ * panels_; }
-  Index start_of(Index block) const { return std::min(tiles_ * block / blocks_ * tile_rows, rows_); }
+  // Between a few blocks, one more tile would matter more than a short one.
+  Index start_of(Index block) const {
+    return blocks_ <= 4 ? rows_ * block / blocks_ : std::min(tiles_ * block / blocks_ * tile_rows, rows_);
+  }
 
   Index batches_ = 0, rows_ = 0, panels_ = 0, tiles_ = 0, blocks_ = 0;
 };

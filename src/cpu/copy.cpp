@@ -47,13 +47,15 @@ void copy_as(Matrix to, Matrix from, Index rows, Index columns) {
     from = from.transposed();
     std::swap(rows, columns);
   }
+  const bool is_transposed = to.column_stride == size && from.row_stride == size && from.column_stride != 0;
+  if (size == 4 && is_transposed && (columns > 3 ? rows > 3 : columns == 3 && to.row_stride == 3 * size))
+    return transpose_words(to, from, rows, columns);
   if (to.column_stride != size || columns < 4) return copy_singly<T>(to, from, rows, columns);
   if (from.column_stride == 0) return fill_rows<T>(to, from, rows, columns);
   if (from.column_stride == size) {
     for (Index row = 0; row < rows; ++row) std::memcpy(to.at(row, 0), from.at(row, 0), columns * size);
     return;
   }
-  if (size == 4 && from.row_stride == size && rows >= 4) return transpose_words(to, from, rows, columns);
   copy_singly<T>(to, from, rows, columns);
 }
 

@@ -42,16 +42,27 @@ class Depthwise {
   void run(const Call& call) const {
     if (constant_weights_ == nullptr) pack(call.shared_memory, call.operands[1]);
     const Index lines = product(std::span(dims_).first(last_));
-    parallel_for(call.threads, lines, product(dims_) * (1 + taps_ / 4),
-                 [&](Index begin, Index end, int thread) { run_lines(call, begin, end, thread); });
+    const Index channels = dims_.back();
+    const Index work = product(dims_) * (1 + taps_ / 4);
+    if (lines * dims_[last_] * 4 >= channels) {
+      return parallel_for(call.threads, lines, work, [&](Index begin, Index end, int thread) {
+        run_lines(call, {begin, end - begin, 0, channels}, thread);
+      });
+    }
+    // The layer before has probably shared out so few pixels by channel too.
+    parallel_for(call.threads, panels_.size(), work, [&](Index begin, Index end, int thread) {
+      const Index first = panels_[begin].column;
+      run_lines(call, {0, lines, first, panels_[end - 1].column + panels_[end - 1].columns - first}, thread);
+    });
   }
 
   void run_rows(const Call& call, Rows rows) const {
-    run_lines(call, rows.begin / dims_[last_], rows.end / dims_[last_], 0);
+    run_lines(call, {rows.begin / dims_[last_], (rows.end - rows.begin) / dims_[last_], 0, dims_.back()}, 0);
   }
 
  private:
-  void run_lines(const Call& call, Index begin, Index end, int thread) const {
+  // The rows of `lines` are whole lines.
+  void run_lines(const Call& call, const Region& lines, int thread) const {
     auto* strips = as<Strip>(call.memory_of(thread));
     DepthwiseLine line{
         .x = call.operands[0],
@@ -60,9 +71,9 @@ class Depthwise {
         .taps = taps_,
         .group_size = group_size_,
         .output = epilogue_.output(call)};
-    for (Index position = begin; position < end; ++position) {
+    for (Index position = lines.row; position < lines.row + lines.rows; ++position) {
       line.strips = {strips, add_strips(strips, last_ - 1, position, 0, 0, sliding_.back().size)};
-      line.region = {position * dims_[last_], dims_[last_], 0, dims_.back()};
+      line.region = {position * dims_[last_], dims_[last_], lines.column, lines.columns};
       routine_(line);
       epilogue_.run(call, line.region);
     }

@@ -22,6 +22,9 @@ constexpr Index cached_weight_bytes = 192 << 10;
 constexpr Index least_block_rows = 48;
 constexpr Index most_block_rows = 264;
 constexpr Index cached_row_bytes = 512 << 10;
+// Weights are fetched ahead, so this many bytes of them cost no more than an element from another core's
+// cache.
+constexpr Index weight_bytes_for_each_element = 10;
 // An epilogue waits for this many results, to pay for its own start.
 constexpr Index epilogue_elements = 6144;
 
@@ -75,8 +78,8 @@ class BlockedProduct {
         epilogue_(contraction.result, contraction.epilogue, true) {
     place_matrices();
     const Index batches = packed_batches_.elements();
-    blocking_ = {batches, contraction.result.elements() / columns_ / batches, panels_.size(), block_rows(),
-                 contraction.threads};
+    const Index rows = contraction.result.elements() / columns_ / batches;
+    blocking_ = {batches, rows, panels_.size(), block_rows(rows, contraction.threads), contraction.threads};
     work_ = contraction.result.elements() * (1 + depth_ / 8) + packed_bytes() / 4;
     if (contraction.packed == nullptr) return;
     const auto pack_constants = [&](std::byte* to) {
@@ -118,10 +121,13 @@ class BlockedProduct {
     return narrow_->extra_words > 0 ? std::vector<Chunk>{{0, 1, 0, words}} : cut_into_chunks(1, words);
   }
 
-  Index block_rows() const {
+  Index block_rows(Index rows, int threads) const {
     if (panels_.bytes() <= cached_weight_bytes) return least_block_rows;
-    return narrow_ ? std::clamp(cached_row_bytes / narrow_row_bytes_, least_block_rows, most_block_rows)
-                   : most_block_rows;
+    Index most = narrow_ ? cached_row_bytes / narrow_row_bytes_ : most_block_rows;
+    // Threads that keep to their own rows pass less between their caches, but each reads all the weights.
+    if (panels_.bytes() < rows * (gemm_.depth + columns_) * weight_bytes_for_each_element)
+      most = std::min(most, round_up(ceil_div(rows, threads), Multiplier::tile_rows));
+    return std::clamp(most, least_block_rows, most_block_rows);
   }
 
   // A matrix that repeats is packed once, and batches that all share one matrix are one batch.

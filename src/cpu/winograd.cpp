@@ -149,7 +149,7 @@ class Winograd {
                             .b = weights_ + panel.offset + position * x_.dims[3] * panel.row_bytes,
                             .output = {{products.row<std::byte>(position), product_bytes_}},
                             .region = {0, squares, 0, panel.row_bytes / size},
-                            .prefetches = true});
+                            .prefetches = panels_.bytes() > cached_bytes});
     }
   }
 

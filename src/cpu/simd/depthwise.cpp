@@ -96,7 +96,8 @@ void convolve_line(const DepthwiseLine& line) {
         std::ranges::all_of(line.strips, [first = pixel * stride](const DepthwiseLine::Strip& strip) {
           return strip.begin - first <= margin && strip.end - first >= span - margin;
         });
-    for_each_vector(line.region.columns, [&](Index channel, Index count) HWY_ATTR {
+    for_each_vector(line.region.columns, [&](Index column, Index count) HWY_ATTR {
+      const Index channel = line.region.column + column;
       if (is_nearly_whole && count == lanes)
         return convolve_vector<taps, stride, margin, is_grouped>(line, pixel, channel, count);
       convolve_vector<taps, stride, span, is_grouped>(line, pixel, channel, count);

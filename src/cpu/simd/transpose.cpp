@@ -1,5 +1,6 @@
 #include "cpu/copy.h"
 #include "cpu/loops.h"
+#include "cpu/memory.h"
 #include "cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -36,7 +37,13 @@ HWY_INLINE void transpose_square(Tile to, Tile from, Index rows, Index columns) 
 }  // namespace
 
 HWY_FLATTEN void transpose_words(Matrix to, Matrix from, Index rows, Index columns) {
-  for (Index row = 0; row < rows; row += lanes) {
+  Index row = 0;
+  // The planes of a colour image.
+  for (; columns == 3 && to.row_stride == 3 * sizeof(float) && row + lanes <= rows; row += lanes) {
+    const auto plane = [&](int i) HWY_ATTR { return load(as<float>(from.at(row, i))); };
+    hn::StoreInterleaved3(plane(0), plane(1), plane(2), floats, as<float>(to.at(row, 0)));
+  }
+  for (; row < rows; row += lanes) {
     for (Index column = 0; column < columns; column += lanes) {
       const Tile target{to.at(row, column), to.row_stride};
       const Tile source{from.at(row, column), from.column_stride};
