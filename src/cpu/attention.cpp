@@ -27,6 +27,13 @@ bool suits_bf16(std::span<const Layout> operands) {
   return operands[0].dims[2] >= least_queries && operands[1].is_packed() && operands[2].is_packed();
 }
 
+// `head` counts the result's heads, across the batch.
+Matrix head_of(std::byte* data, const Layout& layout, Index head, Index heads) {
+  const Index group = head % heads / (heads / layout.dims[1]);
+  return {data + head / heads * layout.strides[0] + group * layout.strides[1], layout.strides[2],
+          layout.strides[3]};
+}
+
 class Attention {
  public:
   Attention(const Layout& result, std::span<const Layout> operands, float scale, bool causal, bool allow_bf16)
@@ -62,13 +69,6 @@ class Attention {
   }
 
  private:
-  Matrix head_of(std::byte* data, const Layout& layout, Index head) const {
-    const Index heads = result_.dims[1];
-    const Index group = head % heads / (heads / layout.dims[1]);
-    return {data + head / heads * layout.strides[0] + group * layout.strides[1], layout.strides[2],
-            layout.strides[3]};
-  }
-
   static Matrix panel(float* data, Index width) {
     return {reinterpret_cast<std::byte*>(data), width * size, size};
   }
@@ -127,7 +127,9 @@ class Attention {
   }
 
   void attend(const Call& call, float* memory, Index head, Index first_query) const {
-    const auto operand = [&](int i) { return head_of(call.operands[i], operands_[i], head); };
+    const auto operand = [&](int i) {
+      return head_of(call.operands[i], operands_[i], head, result_.dims[1]);
+    };
     const Index queries = std::min(query_block_, queries_ - first_query);
     const Index width = round_up(queries, multiplier_.lanes);
     const auto take = [&](Index rows) { return std::exchange(memory, memory + rows * width); };
@@ -157,8 +159,8 @@ class Attention {
       add_values(step, operand(2).from(key, 0), memory);
     }
     routines_.end_softmax(step);
-    copy(head_of(call.result, result_, head).from(first_query, 0), panel(step.output, width).transposed(),
-         queries, value_depth_, size);
+    copy(head_of(call.result, result_, head, result_.dims[1]).from(first_query, 0),
+         panel(step.output, width).transposed(), queries, value_depth_, size);
   }
 
   std::optional<NarrowMultiplier> narrow_;
@@ -171,10 +173,50 @@ class Attention {
   Index queries_, keys_, key_depth_, value_depth_, query_block_;
 };
 
+// So few queries would leave most lanes idle, were each lane a query.
+bool suits_lone_queries(const Layout& result, std::span<const Layout> operands) {
+  constexpr Index most_queries = 4;
+  return result.dims[2] <= most_queries && result.is_packed() &&
+         std::ranges::all_of(operands, &Layout::is_packed);
+}
+
+Kernel make_lone_queries(const Layout& result, const std::vector<Layout>& operands, float scale,
+                         bool causal) {
+  const Index queries = result.dims[2];
+  const Index keys = operands[1].dims[2];
+  const auto attend = [=, routine = row_routines().attend_alone](const Call& call, Index head, Index query,
+                                                                 int thread) {
+    const auto rows = [&](std::byte* data, const Layout& layout) {
+      return Tile{head_of(data, layout, head, result.dims[1]).data, layout.strides[2]};
+    };
+    const auto operand = [&](int i) { return rows(call.operands[i], operands[i]); };
+    routine({.query = operand(0).row<float>(query),
+             .keys = operand(1),
+             .values = operand(2),
+             .count = causal ? std::min(keys, query + 1) : keys,
+             .key_depth = operands[0].dims[3],
+             .value_depth = result.dims[3],
+             .scale = scale,
+             .bias = operands.size() > 3 ? operand(3).row<float>(query) : nullptr,
+             .scores = as<float>(call.memory_of(thread)),
+             .output = rows(call.result, result).row<float>(query)});
+  };
+  const auto run = [=](const Call& call) {
+    parallel_for(call.threads, result.elements() / result.dims[3], result.elements() * keys,
+                 [&](Index begin, Index end, int thread) {
+                   for (Index item = begin; item < end; ++item)
+                     attend(call, item / queries, item % queries, thread);
+                 });
+  };
+  return {.run = run, .thread_bytes = round_up(keys * size, cache_line)};
+}
+
 }  // namespace
 
 Kernel make_attention(const Layout& result, std::span<const Layout> operands, float scale, bool causal,
                       bool allow_bf16) {
+  if (suits_lone_queries(result, operands))
+    return make_lone_queries(result, {operands.begin(), operands.end()}, scale, causal);
   const Attention attention(result, operands, scale, causal, allow_bf16);
   return {.run = attention, .thread_bytes = attention.thread_bytes()};
 }

@@ -19,6 +19,9 @@ namespace {
 constexpr Index chunk_depth = 512;
 // Weights up to this size stay in cache, so short blocks of rows can read them again and again.
 constexpr Index cached_weight_bytes = 192 << 10;
+// Larger ones do too, but fetching them ahead matters more unless this many rows read them.
+constexpr Index barely_cached_weight_bytes = 600 << 10;
+constexpr Index many_rows = 600;
 constexpr Index least_block_rows = 48;
 constexpr Index most_block_rows = 264;
 constexpr Index cached_row_bytes = 512 << 10;
@@ -74,11 +77,14 @@ class BlockedProduct {
         columns_(contraction.result.dims.back()),
         panels_(multiplier_, contraction.result.type,
                 narrow_ ? narrow_->words(depth_) + narrow_->extra_words : depth_, columns_, gemm_.groups),
-        chunks_(choose_chunks()),
+        chunks_(choose_chunks(contraction.result.type)),
         epilogue_(contraction.result, contraction.epilogue, true) {
     place_matrices();
     const Index batches = packed_batches_.elements();
     const Index rows = contraction.result.elements() / columns_ / batches;
+    has_many_rows_ = rows >= many_rows;
+    has_cached_weights_ =
+        panels_.bytes() <= (has_many_rows_ ? barely_cached_weight_bytes : cached_weight_bytes);
     blocking_ = {batches, rows, panels_.size(), block_rows(rows, contraction.threads), contraction.threads};
     work_ = contraction.result.elements() * (1 + depth_ / 8) + packed_bytes() / 4;
     if (contraction.packed == nullptr) return;
@@ -114,15 +120,16 @@ class BlockedProduct {
  private:
   Index packed_bytes() const { return source_batches_.elements() * panels_.bytes(); }
 
-  // Extra words apply to the whole depth.
-  std::vector<Chunk> choose_chunks() const {
-    if (!narrow_) return cut_into_chunks(gemm_.segments, gemm_.depth);
-    const Index words = narrow_->words(depth_);
-    return narrow_->extra_words > 0 ? std::vector<Chunk>{{0, 1, 0, words}} : cut_into_chunks(1, words);
+  // Extra words apply to the whole depth, and only sums of floats can be carried on.
+  std::vector<Chunk> choose_chunks(DataType type) const {
+    const Chunk whole =
+        narrow_ ? Chunk{0, 1, 0, narrow_->words(depth_)} : Chunk{0, gemm_.segments, 0, gemm_.depth};
+    if (type == DataType::int32 || (narrow_ && narrow_->extra_words > 0)) return {whole};
+    return cut_into_chunks(whole.segments, whole.depth);
   }
 
   Index block_rows(Index rows, int threads) const {
-    if (panels_.bytes() <= cached_weight_bytes) return least_block_rows;
+    if (has_cached_weights_) return least_block_rows;
     Index most = narrow_ ? cached_row_bytes / narrow_row_bytes_ : most_block_rows;
     // Threads that keep to their own rows pass less between their caches, but each reads all the weights.
     if (panels_.bytes() < rows * (gemm_.depth + columns_) * weight_bytes_for_each_element)
@@ -170,27 +177,38 @@ class BlockedProduct {
     panels_.pack(to, index, source, gemm_.weights.type);
   }
 
-  // Gives `Product::a` for some rows.
-  const std::byte* const* find_rows(std::byte* x, Index row, Index rows, std::byte* memory) const {
-    const Tile narrowed{memory, narrow_row_bytes_};
-    auto* starts = narrowed.row<const std::byte*>(rows);
-    gemm_.locate(starts, reinterpret_cast<std::byte*>(starts + rows * gemm_.segments), x, row, rows);
-    if (narrow_) {
-      narrow_->narrow_rows(narrowed, {starts, rows, gemm_.segments, gemm_.depth});
-      for (Index i = 0; i < rows; ++i) starts[i] = narrowed.row<std::byte>(i);
-    }
-    return starts;
+  // The busiest memory of the rows that follow a block, were they dense. `x_end` is that of its last segment.
+  Ahead next_rows(const Output& output, const std::byte* x_end, Index row, Index rows) const {
+    // A few rows are in cache already, and the next may be another thread's.
+    if (!has_many_rows_) return {};
+    const std::byte* result = output.tile.row<std::byte>(row + rows);
+    const Index bytes = rows * columns_ * Index{sizeof(float)};
+    if (const Tile residual = output.finish.residual; residual.data != nullptr)
+      return {result, residual.row<std::byte>(row + rows) - result, bytes};
+    return gemm_.segments == 1 && depth_ > columns_ ? Ahead::halves(x_end, rows * depth_ * gemm_.step)
+                                                    : Ahead::halves(result, bytes);
   }
 
   void run_block(const Call& call, const Blocking::Block& block, std::byte* memory) const {
     const auto& [batch, row, rows, first_panel, end_panel] = block;
-    const std::byte* const* starts = find_rows(call.operands[0], row, rows, memory);
+    const Tile narrowed{memory, narrow_row_bytes_};
+    auto* starts = narrowed.row<const std::byte*>(rows);
+    gemm_.locate(starts, reinterpret_cast<std::byte*>(starts + rows * gemm_.segments), call.operands[0], row,
+                 rows);
+    const Output output = epilogue_.output(call);
+    const Ahead ahead =
+        next_rows(output, starts[rows * gemm_.segments - 1] + gemm_.depth * gemm_.step, row, rows);
+    if (narrow_) {
+      narrow_->narrow_rows(narrowed, {starts, rows, gemm_.segments, gemm_.depth});
+      for (Index i = 0; i < rows; ++i) starts[i] = narrowed.row<std::byte>(i);
+    }
+
     const std::byte* weights = constant_weights_ != nullptr ? constant_weights_ : call.shared_memory;
     weights += offset_of(packed_batches_, packed_batches_.rank(), batch);
-    const Output output = epilogue_.output(call);
     Region done{row, rows, panels_[first_panel].column, 0};
     for (Index i = first_panel; i < end_panel; ++i) {
-      run_panel(output, starts, weights, panels_[i], row, rows);
+      run_panel(output, starts, weights, panels_[i], row, rows,
+                ahead.part(i - first_panel, end_panel - first_panel));
       done.columns += panels_[i].columns;
       if (i + 1 < end_panel && done.rows * done.columns < epilogue_elements) continue;
       epilogue_.run(call, done);
@@ -199,13 +217,14 @@ class BlockedProduct {
   }
 
   void run_panel(const Output& output, const std::byte* const* starts, const std::byte* weights,
-                 const Panels::Panel& panel, Index row, Index rows) const {
+                 const Panels::Panel& panel, Index row, Index rows, const Ahead& ahead) const {
     Product product{.a_step = gemm_.step,
                     .b = weights + panel.offset,
                     .output = {output.tile},
                     .region = {row, rows, panel.column, panel.columns},
-                    .prefetches = panels_.bytes() > cached_weight_bytes,
-                    .is_output_cold = true};
+                    .prefetches = !has_cached_weights_,
+                    .is_output_cold = true,
+                    .ahead = ahead};
     for (const Chunk& chunk : chunks_) {
       product.a = starts + chunk.segment * rows;
       product.a_offset = (panel.group * gemm_.depth + chunk.start) * gemm_.step;
@@ -229,6 +248,7 @@ class BlockedProduct {
   Layout source_batches_, packed_batches_;
   Blocking blocking_;
   Index work_ = 0;
+  bool has_many_rows_ = false, has_cached_weights_ = false;
   const std::byte* constant_weights_ = nullptr;
 };
 

@@ -36,7 +36,7 @@ void multiply_plainly(const Product& product) {
 Multiplier find_multiplier(DataType type) {
   // Unsigned arithmetic wraps, and gives the same bits.
   switch (type) {
-    case DataType::int32: return {multiply_plainly<std::uint32_t>, plain_lanes, 1};
+    case DataType::int32: return int32_multiplier();
     case DataType::int64: return {multiply_plainly<std::uint64_t>, plain_lanes, 1};
     case DataType::fp64: return {multiply_plainly<double>, plain_lanes, 1};
     default: return vector_multiplier();

@@ -9,6 +9,15 @@
 
 namespace stoker::kernels {
 
+/// Two runs of memory, each of `bytes`, that start `gap` bytes apart.
+struct Ahead {
+  const std::byte* start;
+  Index gap, bytes;
+
+  static Ahead halves(const std::byte* start, Index bytes) { return {start, bytes / 2, bytes / 2}; }
+  Ahead part(Index index, Index count) const { return {start + bytes * index / count, gap, bytes / count}; }
+};
+
 /// a times b, for one panel of b: a few vectors wide, packed row after row, and padded to whole vectors.
 ///
 /// A row of a comes in segments, each through a pointer of its own, so a convolution needs no copy of its
@@ -28,6 +37,8 @@ struct Product {
   bool prefetches = false;
   /// Whether the output is likely to be outside the nearest caches.
   bool is_output_cold = false;
+  /// What to fetch meanwhile if not those.
+  Ahead ahead{};
 };
 
 /// The innermost loops of contractions, for one type on this processor.
@@ -41,8 +52,9 @@ struct Multiplier {
   Index panel_vectors;
 };
 
-/// For fp32, fp64, int32 or int64.
+/// For fp32, fp64, int32 or int64. That for int32 cannot accumulate.
 Multiplier find_multiplier(DataType type);
 Multiplier vector_multiplier();
+Multiplier int32_multiplier();
 
 }  // namespace stoker::kernels

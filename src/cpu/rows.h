@@ -26,6 +26,19 @@ struct SoftmaxStep {
   Index depth;
 };
 
+/// Attention for one query, which a decoder asks for each token. Its vectors run along the depth.
+struct LoneQuery {
+  const float* query;
+  Tile keys, values;
+  Index count, key_depth, value_depth;
+  float scale;
+  /// An element for each key, or null.
+  const float* bias;
+  /// Room for `count` elements, rounded up to whole vectors.
+  float* scores;
+  float* output;
+};
+
 /// Vector routines for fp32 that look at whole rows or columns.
 struct RowRoutines {
   void (*softmax)(Tile result, Tile x, Index rows, Index columns);
@@ -33,6 +46,7 @@ struct RowRoutines {
   void (*advance_softmax)(const SoftmaxStep&);
   /// Divides the output by the total, or leaves zeros where no key had any weight.
   void (*end_softmax)(const SoftmaxStep&);
+  void (*attend_alone)(const LoneQuery&);
 };
 
 RowRoutines row_routines();

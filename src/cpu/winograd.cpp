@@ -80,16 +80,16 @@ class Winograd {
   }
 
   void operator()(const Call& call) const {
-    blocking_.for_each(call, product(dims_) * x_.dims[3],
-                       [&](const Blocking::Block& block, std::byte* memory) {
-                         const Tile inputs{memory, plane_bytes(input_bytes_)};
-                         const Tile products{inputs.row<std::byte>(positions_), plane_bytes(product_bytes_)};
-                         transform_inputs(inputs, call.operands[0], block);
-                         for (Index panel = block.first_panel; panel < block.end_panel; ++panel) {
-                           multiply(products, inputs, panels_[panel], block.rows);
-                           transform_outputs(call, products, block, panels_[panel]);
-                         }
-                       });
+    blocking_.for_each(
+        call, product(dims_) * x_.dims[3], [&](const Blocking::Block& block, std::byte* memory) {
+          const Tile inputs{memory, plane_bytes(input_bytes_)};
+          const Tile products{inputs.row<std::byte>(positions_), plane_bytes(product_bytes_)};
+          transform_inputs(inputs, call.operands[0], block);
+          for (Index panel = block.first_panel; panel < block.end_panel; ++panel) {
+            multiply(products, inputs, panels_[panel], block.rows, next_lines(call, block, panel));
+            transform_outputs(call, products, block, panels_[panel]);
+          }
+        });
   }
 
  private:
@@ -137,7 +137,22 @@ class Winograd {
     }
   }
 
-  void multiply(Tile products, Tile inputs, const Panels::Panel& panel, Index squares) const {
+  // One panel's share of the lines of x and of the result that start in the next block.
+  std::array<Ahead, 2> next_lines(const Call& call, const Blocking::Block& block, Index panel) const {
+    const Corner first = corner_of(round_up(block.row + block.rows, across_));
+    const Corner end = corner_of(round_up(block.row + 2 * block.rows, across_));
+    const auto lines = [&](const std::byte* data, Index height, Index line_bytes) {
+      const Index begin = first.image * height + first.y;
+      const Index count = end.image * height + end.y - begin;
+      return Ahead::halves(data + begin * line_bytes, count * line_bytes).part(panel - block.first_panel, block.end_panel - block.first_panel);
+    };
+    // The squares above have already read the first line of x.
+    return {lines(call.operands[0] + x_.strides[1], x_.dims[1], x_.strides[1]),
+            lines(call.result, dims_[1], dims_[2] * epilogue_.output(call).tile.stride)};
+  }
+
+  void multiply(Tile products, Tile inputs, const Panels::Panel& panel, Index squares,
+                const std::array<Ahead, 2>& ahead) const {
     std::array<const std::byte*, most_squares> starts;  // NOLINT(*-member-init)
     for (Index i = 0; i < squares; ++i) starts[i] = inputs.data + i * input_bytes_;
     for (Index position = 0; position < positions_; ++position) {
@@ -149,7 +164,8 @@ class Winograd {
                             .b = weights_ + panel.offset + position * x_.dims[3] * panel.row_bytes,
                             .output = {{products.row<std::byte>(position), product_bytes_}},
                             .region = {0, squares, 0, panel.row_bytes / size},
-                            .prefetches = panels_.bytes() > cached_bytes});
+                            .prefetches = panels_.bytes() > cached_bytes,
+                            .ahead = ahead[position % 2].part(position / 2, positions_ / 2)});
     }
   }
 

@@ -72,16 +72,19 @@ TEST(CpuComposite, AttentionWithGroupsMasksAndLongSequences) {
     const Index batch = trial.between(1, 2);
     const Index groups = trial.between(1, 2);
     const Index heads = groups * trial.between(1, 2);
-    const auto queries = trial.one_of<Index>({1, 5, 17, 70, 150});
+    const auto queries = trial.one_of<Index>({1, 1, 3, 5, 17, 70, 150});
     const auto keys = trial.one_of<Index>({0, 7, 7, 70, 150, 150});
     const auto depth = trial.one_of<Index>({3, 8, 20});
     trial.input(trial.reals(type, {heads, groups}), true);  // Keeps these sizes from becoming symbols.
-    const auto operand = [&](const Shape& shape) { return trial.strided(trial.reals(type, shape)); };
+    const auto place = [&, is_dense = trial.chance(0.5)](const Array& x) {
+      return is_dense ? trial.input(x) : trial.strided(x);
+    };
+    const auto operand = [&](const Shape& shape) { return place(trial.reals(type, shape)); };
     const Edge q = operand({batch, heads, queries, depth});
     const Edge k = operand({batch, groups, keys, depth});
     const Edge v = operand({batch, groups, keys, trial.one_of<Index>({3, 9, 67})});
     const Edge bias =
-        trial.chance(0.6) ? trial.strided(any_mask(trial, type, {batch, heads, queries, keys})) : nullptr;
+        trial.chance(0.6) ? place(any_mask(trial, type, {batch, heads, queries, keys})) : nullptr;
     const Edge y = ir::attention(q, k, v, bias, {0.4, trial.chance(0.5)});
     const ir::Axes order = trial.any_order(4);
     ASSERT_TRUE(agrees_with_definition(trial, ir::transpose(y, order), ir::transpose(ir::expand(y), order)));

@@ -73,24 +73,39 @@ View Lowering::lower(Edge node, const ir::Nms& /*op*/) {
   return result;
 }
 
-// The trailing axes that do not slide are the channels.
+// The trailing axes that do not slide are the channels. Where there are none, the longest such axis is moved
+// there.
 View Lowering::lower(Edge node, const ir::Window& op) {
-  int spatial = node->rank();
-  while (spatial > 0 && op.axes[spatial - 1] == ir::Sliding{}) --spatial;
-  if (spatial == 0) return operand(node, 0);
+  constexpr std::int64_t least_channels = 8;
+  const auto slides = [&](int axis) { return op.axes[axis] != ir::Sliding{}; };
+  ir::Axes order(node->rank());
+  std::iota(order.begin(), order.end(), 0);
+  if (std::ranges::none_of(order, slides)) return operand(node, 0);
+  const auto channels = [&](int axis) { return slides(axis) ? 0 : node->shape[axis].hint(); };
+  const auto longest = std::ranges::max_element(order, {}, channels);
+  const bool is_moved = slides(order.back()) && channels(*longest) >= least_channels;
+  if (is_moved) std::rotate(longest, longest + 1, order.end());
+
+  std::vector<ir::Sliding> axes;
+  Dims shape;
+  for (const int axis : order) {
+    axes.push_back(op.axes[axis]);
+    shape.push_back(node->shape[axis]);
+  }
+  while (axes.back() == ir::Sliding{}) axes.pop_back();
   const auto with_channels = [&](const View& view) {
-    Dims shape(view.shape.begin(), view.shape.begin() + spatial);
-    shape.push_back(product(std::span(view.shape).subspan(spatial)));
-    return steps_.reshape(view, shape);
+    Dims joined(view.shape.begin(), view.shape.begin() + std::ssize(axes));
+    joined.push_back(product(std::span(view.shape).subspan(axes.size())));
+    return steps_.reshape(view, joined);
   };
   const DataType type = arithmetic_type(node->type);
-  const View x = steps_.conform(with_channels(operand(node, 0)), type, &View::is_packed);
-  View result =
-      placement_.allocate(node, type, spatial == node->rank() - 1 ? &View::is_rows : &View::is_dense);
+  const View x = steps_.conform(with_channels(operand(node, 0).transposed(order)), type, &View::is_packed);
+  const auto suits = axes.size() + 1 == shape.size() ? &View::is_rows : &View::is_dense;
+  const View result = is_moved ? steps_.temporary(type, shape) : placement_.allocate(node, type, suits);
   plan::CpuStepT& step = steps_.add(CpuOperation::window, with_channels(result), {x});
   step.combine = combining_opcode(op.reduction, type);
-  step.sliding = describe(std::span(op.axes).first(spatial));
-  return result;
+  step.sliding = describe(axes);
+  return result.transposed(ir::inverse(order));
 }
 
 // For a Softmax or a Normalize.

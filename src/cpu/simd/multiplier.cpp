@@ -1,4 +1,4 @@
-// Products of fp32, in tiles that fill the vector registers.
+// Products of fp32 and int32, in tiles that fill the vector registers.
 
 #include "cpu/multiplier.h"
 
@@ -20,9 +20,17 @@ struct Fp32Words : PlainSums {
   }
 };
 
+struct Int32Words : PlainSums {
+  static HWY_INLINE Vector add_products(Vector sum, Vector left, Vector right) {
+    const auto bits = [](Vector x) HWY_ATTR { return hn::BitCast(words, x); };
+    return hn::BitCast(floats, bits(sum) + bits(left) * bits(right));
+  }
+};
+
 }  // namespace
 
 Multiplier vector_multiplier() { return {multiply<Fp32Words>, lanes, panel_vectors}; }
+Multiplier int32_multiplier() { return {multiply<Int32Words, 2>, lanes, 2}; }
 
 }  // namespace stoker::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -31,8 +39,10 @@ HWY_AFTER_NAMESPACE();
 namespace stoker::kernels {
 
 HWY_EXPORT(vector_multiplier);
+HWY_EXPORT(int32_multiplier);
 
 Multiplier vector_multiplier() { return HWY_DYNAMIC_DISPATCH(vector_multiplier)(); }
+Multiplier int32_multiplier() { return HWY_DYNAMIC_DISPATCH(int32_multiplier)(); }
 
 }  // namespace stoker::kernels
 #endif

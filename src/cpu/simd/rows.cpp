@@ -83,6 +83,10 @@ HWY_FLATTEN void normalize(Tile result, Tile x, Index rows, Index columns, float
   }
 }
 
+HWY_INLINE Vector biased(Vector score, Vector bias) {
+  return hn::IfThenElse(bias <= splat(scalar::hiding_bias), bias, score + bias);
+}
+
 // Scales, biases and masks one vector of columns, and gives the greatest score of each.
 HWY_INLINE Vector complete_scores(const SoftmaxStep& step, Index column) {
   Vector greatest = splat(-infinity);
@@ -92,7 +96,7 @@ HWY_INLINE Vector complete_scores(const SoftmaxStep& step, Index column) {
     if (step.bias.data != nullptr) {
       const float* biases = step.bias.row<float>(key);
       const Vector bias = step.is_bias_uniform ? splat(*biases) : load(biases + column);
-      score = hn::IfThenElse(bias <= splat(scalar::hiding_bias), bias, score + bias);
+      score = biased(score, bias);
     }
     if (const Index hidden = key - step.horizon - column; hidden > 0) {
       score = hn::IfThenElse(hn::FirstN(floats, std::min(hidden, lanes)), splat(-infinity), score);
@@ -138,9 +142,57 @@ void end_softmax(const SoftmaxStep& step) {
   }
 }
 
+// Gives the greatest score. Those that pad the last vector are minus infinity.
+HWY_INLINE Vector score_alone(const LoneQuery& work) {
+  for (Index key = 0; key < work.count; ++key) {
+    Vector sum = splat(0);
+    for_each_vector(work.key_depth, [&, from = work.keys.row<float>(key)](Index i, Index count) HWY_ATTR {
+      sum = hn::MulAdd(load(work.query + i, count), load(from + i, count), sum);
+    });
+    work.scores[key] = hn::GetLane(hn::SumOfLanes(floats, sum));
+  }
+  Vector greatest = splat(-infinity);
+  for_each_vector(work.count, [&](Index i, Index count) HWY_ATTR {
+    Vector score = load(work.scores + i, count) * splat(work.scale);
+    if (work.bias != nullptr) score = biased(score, load(work.bias + i, count));
+    score = hn::IfThenElse(hn::FirstN(floats, count), score, splat(-infinity));
+    store(score, work.scores + i);
+    greatest = hn::Max(greatest, score);
+  });
+  return hn::MaxOfLanes(floats, greatest);
+}
+
+HWY_FLATTEN void attend_alone(const LoneQuery& shared) {
+  const LoneQuery work = shared;
+  const Vector greatest = score_alone(work);
+  const Vector shift = hn::IfThenZeroElse(greatest == splat(-infinity), greatest);
+  const double total = sum_over(work.count, [&](Index i, Index /*count*/) HWY_ATTR {
+    const Vector weight = exp_of_negative(load(work.scores + i) - shift);
+    store(weight, work.scores + i);
+    return weight;
+  });
+  const Vector scale = splat(total == 0 ? 0 : static_cast<float>(1 / total));
+  constexpr int vectors = 4;
+  for (Index first = 0; first < work.value_depth; first += vectors * lanes) {
+    const auto count = [&](int i) { return work.value_depth - first - i * lanes; };
+    Vector sums[vectors];
+    STOKER_UNROLLED for (Vector& sum : sums) sum = splat(0);
+    for (Index key = 0; key < work.count; ++key) {
+      const float* from = work.values.row<float>(key) + first;
+      STOKER_UNROLLED for (int i = 0; i < vectors; ++i) {
+        if (count(i) > 0)
+          sums[i] = hn::MulAdd(splat(work.scores[key]), load(from + i * lanes, count(i)), sums[i]);
+      }
+    }
+    STOKER_UNROLLED for (int i = 0; i < vectors; ++i) {
+      if (count(i) > 0) store(sums[i] * scale, work.output + first + i * lanes, count(i));
+    }
+  }
+}
+
 }  // namespace
 
-RowRoutines row_routines() { return {softmax, normalize, advance_softmax, end_softmax}; }
+RowRoutines row_routines() { return {softmax, normalize, advance_softmax, end_softmax, attend_alone}; }
 
 }  // namespace stoker::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -19,7 +19,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace stoker::kernels::HWY_NAMESPACE {
 
-/// For words whose products are summed as fp32.
+/// For words whose sums are stored as they are.
 struct PlainSums {
   static HWY_INLINE Vector end(Vector sum, const std::byte* /*left*/, const float* /*right*/) { return sum; }
 };
@@ -30,11 +30,11 @@ inline constexpr int panel_vectors = HWY_ARCH_ARM_A64 || lanes >= 16 ? 4 : 2;
 /// Walks ahead of the loads, through memory that a later product reads.
 struct Prefetcher {
   const std::byte* next;
-  Index step;
+  Index step, gap;
 
   HWY_INLINE void advance() {
     __builtin_prefetch(next, 0, 2);
-    __builtin_prefetch(next + cache_line, 0, 2);
+    __builtin_prefetch(next + gap, 0, 2);
     next += step;
   }
 };
@@ -105,12 +105,15 @@ void multiply(const Product& product) {
   // It takes eight sums to hide the latency of two multipliers.
   constexpr int tile_rows = vectors == 1 ? 8 : Multiplier::tile_rows;
   const Index rows = product.region.rows;
-  Prefetcher prefetcher{product.b, 0};
+  Prefetcher prefetcher{product.b, 0, 0};
   if (product.prefetches) {
     // Between them, the tiles fetch as many bytes as each of them reads.
     const Index step = ceil_div(row_bytes, ceil_div(rows, tile_rows));
     prefetcher = {product.b + product.segments * product.depth * row_bytes,
-                  std::min<Index>(step, 2 * cache_line)};
+                  std::min<Index>(step, 2 * cache_line), cache_line};
+  } else if (const Ahead& ahead = product.ahead; ahead.bytes > 0) {
+    const Index rounds = std::max<Index>(ceil_div(rows, tile_rows) * product.segments * product.depth, 1);
+    prefetcher = {ahead.start, std::min<Index>(ceil_div(ahead.bytes, rounds), cache_line), ahead.gap};
   }
   // A tile of one or two rows waits for its weights, so the last whole one is cut up with them instead.
   const Index rest = rows % tile_rows;
