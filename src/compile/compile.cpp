@@ -65,8 +65,8 @@ plan::Image compile(const ir::Graph& graph, const BuildOptions& options) {
   codegen::PlanBuilder plan;
   plan.description().precision = static_cast<std::uint8_t>(precision);
   plan.description().threads = options.threads;
-  const auto target =
-      is_for_gpu(options) ? codegen::make_cuda_target(options, plan) : codegen::make_cpu_target(precision);
+  const auto target = is_for_gpu(options) ? codegen::make_cuda_target(options, plan)
+                                          : codegen::make_cpu_target(precision, options.keep_fp32);
 
   ir::GraphPtr optimized;
   for (const NamedPass& pass : pipeline(options)) {

@@ -112,7 +112,7 @@ void Lowering::add_matmul(Edge node, const View& result, const std::optional<Pro
   plan::CpuStepT& step =
       steps_.add(CpuOperation::matmul, result, {a.broadcast(a_shape), b.broadcast(b_shape)}, epilogue,
                  2 * a_shape.back());
-  step.allow_bf16 = precision_ == Precision::bf16;
+  step.allow_bf16 = rounding_.allows_bf16(node);
   step.has_byte_factors = bytes.has_value();
 }
 
@@ -124,7 +124,7 @@ void Lowering::add_conv(Edge node, const View& result, const std::optional<Progr
   plan::CpuStepT& step = steps_.add(CpuOperation::conv, result, {x, weights}, epilogue, 2 * depth);
   step.sliding = describe(node->as<ir::Conv>()->axes);
   step.groups = node->as<ir::Conv>()->groups;
-  step.allow_bf16 = precision_ == Precision::bf16;
+  step.allow_bf16 = rounding_.allows_bf16(node);
 }
 
 void Lowering::add_normalize(Edge node, const View& x, const View& result,

@@ -143,7 +143,7 @@ View Lowering::lower(Edge node, const ir::Attention& op) {
   plan::CpuStepT& step = steps_.add(CpuOperation::attention, result, operands, {}, 4 * v[2]);
   step.scale = op.scale;
   step.causal = op.causal;
-  step.allow_bf16 = precision_ == Precision::bf16;
+  step.allow_bf16 = rounding_.allows_bf16(node);
   return result;
 }
 

@@ -7,10 +7,10 @@
 
 namespace stoker::codegen::cpu {
 
-Lowering::Lowering(const Stretch& stretch, PlanBuilder& plan, Precision precision)
+Lowering::Lowering(const Stretch& stretch, PlanBuilder& plan, const Rounding& rounding)
     : stretch_(stretch),
       plan_(plan),
-      precision_(precision),
+      rounding_(rounding),
       uses_(*stretch.graph),
       fusion_(*stretch.graph, uses_),
       steps_(plan),

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <string>
 #include <vector>
 
 #include "codegen/cpu/fusion.h"
@@ -9,10 +11,20 @@
 
 namespace stoker::codegen::cpu {
 
+struct Rounding {
+  Precision precision;
+  /// The origins of nodes that stay in fp32.
+  std::vector<std::string> kept;
+
+  bool allows_bf16(ir::Edge node) const {
+    return precision == Precision::bf16 && std::ranges::count(kept, node->origin) == 0;
+  }
+};
+
 /// Turns one stretch into steps. Each `lower` gives the view of its node's result.
 class Lowering {
  public:
-  Lowering(const Stretch& stretch, PlanBuilder& plan, Precision precision);
+  Lowering(const Stretch& stretch, PlanBuilder& plan, const Rounding& rounding);
 
   std::vector<Step> run() &&;
 
@@ -58,7 +70,7 @@ class Lowering {
 
   const Stretch& stretch_;
   PlanBuilder& plan_;
-  Precision precision_;
+  const Rounding& rounding_;
   ir::Uses uses_;
   Fusion fusion_;
   StepWriter steps_;

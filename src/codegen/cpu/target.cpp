@@ -25,21 +25,21 @@ ir::GraphPtr expand_wide_composites(const ir::GraphPtr& source) {
 
 class CpuTarget : public Target {
  public:
-  explicit CpuTarget(Precision precision) : precision_(precision) {}
+  explicit CpuTarget(cpu::Rounding rounding) : rounding_(std::move(rounding)) {}
 
   std::vector<Step> lower(const Stretch& stretch, PlanBuilder& plan) override {
     const Stretch expanded{expand_wide_composites(stretch.graph), stretch.inputs, stretch.outputs};
-    return cpu::Lowering(expanded, plan, precision_).run();
+    return cpu::Lowering(expanded, plan, rounding_).run();
   }
 
  private:
-  Precision precision_;
+  cpu::Rounding rounding_;
 };
 
 }  // namespace
 
-std::unique_ptr<Target> make_cpu_target(Precision precision) {
-  return std::make_unique<CpuTarget>(precision);
+std::unique_ptr<Target> make_cpu_target(Precision precision, std::vector<std::string> kept) {
+  return std::make_unique<CpuTarget>(cpu::Rounding{precision, std::move(kept)});
 }
 
 }  // namespace stoker::codegen
