@@ -65,6 +65,21 @@ Bytes map_file(const fs::path& path) {
           {static_cast<const std::byte*>(start), size}};
 }
 
+FileStamp::FileStamp(const fs::path& path) : path_(fs::absolute(path)), first_(read_state()) {}
+
+// All zeros where there is no file.
+FileStamp::State FileStamp::read_state() const {
+  struct stat status{};
+  ::stat(path_.c_str(), &status);
+  return {{status.st_dev, status.st_ino}, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
+void FileStamp::expect_unchanged() const {
+  const State now = read_state();
+  if (now.identity == first_.identity && now != first_)
+    fail(ErrorCode::io, "{} has been overwritten since the model was opened; open it again", path_.string());
+}
+
 void write_file(const fs::path& path, const std::function<void(const ByteSink&)>& write,
                 Durability durability) {
   struct stat old{};

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <span>
+#include <utility>
 
 #include "base/bytes.h"
 
@@ -11,6 +12,27 @@ namespace stoker {
 
 /// Maps a whole file for reading.
 Bytes map_file(const std::filesystem::path& path);
+
+/// Tells when a mapped file has been written in place, after which reading the mapping gives mixed contents
+/// or ends the process. Replacing or deleting the file does a mapping no harm.
+class FileStamp {
+ public:
+  explicit FileStamp(const std::filesystem::path& path);
+
+  void expect_unchanged() const;
+
+ private:
+  struct State {
+    std::pair<std::uint64_t, std::uint64_t> identity;
+    std::int64_t bytes, seconds, nanoseconds;
+    bool operator==(const State&) const = default;
+  };
+
+  State read_state() const;
+
+  std::filesystem::path path_;
+  State first_;
+};
 
 /// Takes the successive pieces of a file or buffer.
 using ByteSink = std::function<void(std::span<const std::byte>)>;

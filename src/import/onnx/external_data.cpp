@@ -4,7 +4,6 @@
 #include <charconv>
 
 #include "base/error.h"
-#include "base/file.h"
 
 namespace stoker::onnx {
 namespace {
@@ -50,7 +49,11 @@ fs::path ExternalData::resolve(std::string_view location) const {
 }
 
 Bytes ExternalData::find(std::string_view location, std::string_view offset, std::string_view length) {
-  if (!files_.contains(location)) files_[location] = map_file(resolve(location));
+  if (!files_.contains(location)) {
+    const fs::path path = resolve(location);
+    stamps_.emplace_back(path);
+    files_[location] = map_file(path);
+  }
   const Bytes& file = files_[location];
   const std::size_t start = parse_size(offset, 0);
   const std::size_t rest = file.size() - std::min(start, file.size());

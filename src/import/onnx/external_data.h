@@ -3,8 +3,9 @@
 #include <filesystem>
 #include <map>
 #include <string_view>
+#include <vector>
 
-#include "base/bytes.h"
+#include "base/file.h"
 
 namespace stoker::onnx {
 
@@ -19,11 +20,14 @@ class ExternalData {
   /// Takes the entries of a tensor's `external_data`. `offset` and `length` may be empty.
   Bytes find(std::string_view location, std::string_view offset, std::string_view length);
 
+  const std::vector<FileStamp>& stamps() const { return stamps_; }
+
  private:
   std::filesystem::path resolve(std::string_view location) const;
 
   std::filesystem::path model_;
   std::map<std::string_view, Bytes> files_;
+  std::vector<FileStamp> stamps_;
 };
 
 }  // namespace stoker::onnx

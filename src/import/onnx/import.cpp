@@ -73,6 +73,8 @@ struct Model::Contents {
   Bytes bytes;
   /// What errors start with.
   std::string label;
+  /// Of the files that `model` points into.
+  std::vector<FileStamp> stamps;
   proto::Model model;
   std::vector<Declaration> inputs, outputs;
 
@@ -148,6 +150,8 @@ Model::Model(Bytes bytes, const std::filesystem::path& file) {
   ExternalData external(file);
   contents->model = with_context([&] { return contents->label; },
                                  [&] { return proto::parse_model(contents->bytes, external); });
+  contents->stamps = external.stamps();
+  if (!file.empty()) contents->stamps.emplace_back(file);
 
   const proto::Graph& graph = contents->model.graph;
   const NameSet defaults = initializer_names(graph);
@@ -164,6 +168,7 @@ const std::vector<Declaration>& Model::inputs() const { return contents_->inputs
 const std::vector<Declaration>& Model::outputs() const { return contents_->outputs; }
 
 std::shared_ptr<ir::Graph> Model::import(const ImportOptions& options) const {
+  for (const FileStamp& stamp : contents_->stamps) stamp.expect_unchanged();
   return in_context([&] { return contents_->label; }, [&] { return contents_->import(options); });
 }
 

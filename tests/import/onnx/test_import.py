@@ -212,6 +212,23 @@ def save_with_external_data(path, **entries):
     return path
 
 
+@pytest.mark.parametrize("name", ["model.onnx", "w.bin"])
+def test_a_module_outlives_a_replaced_file_and_refuses_an_overwritten_one(name, tmp_path):
+    def open_module():
+        (tmp_path / "w.bin").write_bytes(floats(4, 5).tobytes())
+        return stoker.Module(save_with_external_data(tmp_path / "model.onnx", location="w.bin"), device="cpu")
+
+    module = open_module()
+    (tmp_path / "new").write_bytes(b"")
+    (tmp_path / "new").replace(tmp_path / name)
+    assert module(floats(1, 1)).tolist() == [5, 6]
+
+    module = open_module()
+    (tmp_path / name).write_bytes(b"")
+    with pytest.raises(stoker.Error, match=f"{name} has been overwritten"):
+        module(floats(1, 1))
+
+
 def test_external_data_at_any_offset(tmp_path):
     path = save_with_external_data(tmp_path / "model.onnx", location="weights/w.bin", offset=3, length=8)
     (tmp_path / "weights").mkdir()
