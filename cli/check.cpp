@@ -19,7 +19,10 @@ CheckReport compare(const Arguments& arguments, const std::filesystem::path& mod
                     const NamedTensors& inputs) {
   const ProgressScope progress;
   ParseOptions fitted;
-  for (const auto& [name, tensor] : inputs) fitted.shapes[name] = tensor.shape();
+  for (const auto& [name, tensor] : inputs) {
+    fitted.shapes[name] = tensor.shape();
+    fitted.types[name] = tensor.type();
+  }
   return check(engine, Network::parse(model, fitted), inputs,
                {arguments.tolerance, build_options(arguments)});
 }

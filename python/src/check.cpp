@@ -24,8 +24,10 @@ CheckReport check_model(nb::handle model, nb::handle arrays, std::optional<doubl
   for_each_named(arrays, "inputs", [&](const std::string& name, nb::handle array) {
     options.shapes.try_emplace(name, inputs.emplace_back(name, to_tensor(array, name)).second.shape());
   });
+  ParseOptions fitted{.shapes = options.shapes};
+  for (const auto& [name, tensor] : inputs) fitted.types[name] = tensor.type();
   return with_source(model, [&](auto& source) {
-    const Network network = parse(source, {.shapes = options.shapes});
+    const Network network = parse(source, fitted);
     return check(build(network, options), network, inputs, {tolerance, options});
   });
 }

@@ -7,10 +7,12 @@
 #include <optional>
 #include <unordered_set>
 
+#include "base/error.h"
 #include "codegen/actions.h"
 #include "ir/builder.h"
 #include "ir/erase_narrow_types.h"
 #include "ir/rewrite.h"
+#include "ir/state.h"
 
 namespace stoker::codegen {
 namespace {
@@ -309,8 +311,38 @@ std::unique_ptr<plan::BindingT> bind(const ir::Port& port, PlanBuilder& plan) {
   return binding;
 }
 
-void restore_types(const std::vector<ir::Port>& ports,
-                   std::vector<std::unique_ptr<plan::BindingT>>& bindings) {
+bool is_state(const ir::Port& port) { return port.name.starts_with(ir::state_prefix); }
+
+/// Carries a graph's state from each run to the next.
+class StateBuffers {
+ public:
+  explicit StateBuffers(PlanBuilder& plan) : plan_(plan) {}
+
+  BufferId add_input(Edge input) {
+    return held_.emplace_back(plan_.add_buffer(plan::Storage::state, input->bytes()));
+  }
+
+  /// The run may read the old value until its end, so the new one has a buffer of its own until then.
+  BufferId add_output(Edge output) {
+    if (next_.size() == held_.size() || !output->bytes().is_constant() ||
+        output->bytes() != plan_.bytes_of(held_[next_.size()]))
+      fail(ErrorCode::invalid_model, "an output of the model's state does not match its input");
+    return next_.emplace_back(plan_.lasting(output->bytes()));
+  }
+
+  void carry(Actions& actions) const {
+    if (next_.size() != held_.size())
+      fail(ErrorCode::invalid_model, "an input of the model's state has no output");
+    for (std::size_t i = 0; i < next_.size(); ++i) actions.copy(next_[i], held_[i]);
+  }
+
+ private:
+  PlanBuilder& plan_;
+  std::vector<BufferId> held_, next_;
+};
+
+void restore_types(std::vector<ir::Port> ports, std::vector<std::unique_ptr<plan::BindingT>>& bindings) {
+  std::erase_if(ports, is_state);
   for (std::size_t i = 0; i < bindings.size(); ++i)
     bindings[i]->type = static_cast<std::uint8_t>(ports[i].edge->type);
 }
@@ -331,21 +363,27 @@ void lower(const ir::Graph& graph, Target& target, PlanBuilder& plan,
       if (dim.symbol()) plan.add_input_symbol(dim);
     }
   }
+  StateBuffers state(plan);
   std::vector<BufferId> inputs;
   for (const ir::Port& input : graph.inputs())
-    inputs.push_back(description.inputs.emplace_back(bind(input, plan))->buffer);
+    inputs.push_back(is_state(input) ? state.add_input(input.edge)
+                                     : description.inputs.emplace_back(bind(input, plan))->buffer);
   std::vector<Demand> outputs;
   for (const ir::Port& output : std::span(graph.outputs()).first(graph.outputs().size() - counts.size())) {
-    outputs.push_back({output.edge, description.outputs.emplace_back(bind(output, plan))->buffer});
+    outputs.push_back({output.edge, is_state(output)
+                                        ? state.add_output(output.edge)
+                                        : description.outputs.emplace_back(bind(output, plan))->buffer});
   }
   for (const ir::OutputCount& count : counts) {
     outputs.push_back({graph.outputs()[count.counter].edge, plan.lasting(sizeof(std::int64_t))});
-    description.outputs[count.output]->count =
+    const auto unbound = std::ranges::count_if(std::span(graph.outputs()).first(count.output), is_state);
+    description.outputs[count.output - unbound]->count =
         std::make_unique<plan::Count>(count.axis, outputs.back().buffer);
   }
 
   Lowering lowering(graph, inputs, target, plan);
   lowering.compute(std::move(outputs));
+  state.carry(lowering.actions);
   description.actions = lowering.actions.take();
   for (const auto& [key, value] : graph.metadata) {
     plan::EntryT& entry = *description.metadata.emplace_back(std::make_unique<plan::EntryT>());

@@ -114,6 +114,9 @@ class Validator {
         check_known(buffer.offset(), Known::from_shapes);
         return check_known(buffer.bytes(), Known::from_shapes);
       case Storage::weight: return check_weight(buffer);
+      case Storage::state:
+        check_known(buffer.bytes(), Known::always);
+        return require(program_->optimum_values()[buffer.bytes()] >= 0, "a state's size is negative");
     }
     require(false, "unknown storage");
   }

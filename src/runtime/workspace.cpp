@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "cuda/handles.h"
 #include "plan/access.h"
 #include "plan/describe.h"
 
@@ -35,6 +36,7 @@ Workspace::Workspace(const EngineState& engine, const ContextOptions& options, S
     if (storage == Storage::weight) addresses_[index] = engine.weights().at(values[buffers[index]->offset()]);
     if (storage == Storage::scratch) scratch_buffers_.push_back(index);
     if (storage == Storage::pooled) pooled_.resize(buffers.size());
+    if (storage == Storage::state) addresses_[index] = add_state(values[buffers[index]->bytes()]);
   }
 
   if (scratch_) check_scratch(scratch_, engine.device());
@@ -44,6 +46,16 @@ Workspace::Workspace(const EngineState& engine, const ContextOptions& options, S
   for (const Binding& binding : engine.info().bindings) {
     staging_offsets_.push_back(std::exchange(offset, offset + plan::staging_bytes(engine.info(), binding)));
   }
+}
+
+std::byte* Workspace::add_state(std::size_t bytes) {
+  std::byte* memory = state_.emplace_back(allocate(bytes, 0)).memory.get();
+  const std::vector<std::byte> zeros(bytes);
+  const DeviceHandle& device = engine_.device();
+  const gpu::UniqueStream stream = device.gpu() ? gpu::create_stream() : nullptr;
+  device.copy(memory, zeros.data(), bytes, stream.get());
+  device.wait(stream.get());
+  return memory;
 }
 
 std::size_t Workspace::scratch_bytes(const Shapes& shapes) const {

@@ -54,6 +54,7 @@ class Workspace {
   Block allocate(std::size_t bytes, std::size_t old_bytes);
   void release(Block& block);
   void reserve_scratch(std::size_t bytes);
+  std::byte* add_state(std::size_t bytes);
 
   const EngineState& engine_;
   ContextOptions options_;
@@ -66,6 +67,7 @@ class Workspace {
   std::size_t scratch_bytes_;
   std::size_t allocated_bytes_ = 0;
   Block own_scratch_;
+  std::vector<Block> state_;
   /// By buffer, where the plan has pooled ones.
   std::vector<Block> pooled_;
   /// By binding: its place in the scratch for an asynchronous plan, else a block.

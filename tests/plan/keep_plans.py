@@ -1,4 +1,4 @@
-"""Saves small plans that every later release must run, each with inputs and ONNX Runtime's outputs for them.
+"""Saves small plans that every later release must run, each with inputs and an oracle's outputs for them.
 
 Run it once for each format version: PYTHONPATH=tests .venv/bin/python tests/plan/keep_plans.py FOLDER
 """
@@ -7,9 +7,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import stoker
 from onnx_checks import from_text, open_onnxruntime
+from script_checks import scripted
 
 TARGETS = {"cpu": {"device": "cpu"}, "sm_90": {"gpu": "sm_90"}}
 
@@ -92,8 +94,27 @@ def detections(random):
     }
 
 
+class Smoother(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("mean", torch.ones(5))
+
+    def forward(self, x):
+        self.mean.mul_(0.5).add_(x)
+        return self.mean * 2
+
+
+def keep_state(folder):
+    x = normal(np.random.default_rng(0), 5)
+    np.savez(folder / "state.npz", x=x, output=Smoother()(torch.from_numpy(x)).numpy())
+    for target, options in TARGETS.items():
+        engine = stoker.build(scripted(Smoother()), shapes={"x": x.shape}, tune=False, **options)
+        engine.save(folder / f"state.{target}.plan")
+
+
 def main(folder):
     folder.mkdir()
+    keep_state(folder)
     for make in (picture, text, control, detections):
         model, inputs = make(np.random.default_rng(0))
         names = [output.name for output in model.graph.output]

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::int64_t most_steps = 10'000'000;
 constexpr std::int64_t steps_per_node = 20;
+constexpr std::int64_t steps_per_value = 3;
 constexpr int deepest_nesting = 500;
 constexpr std::size_t most_answers = 256;
 
@@ -39,7 +40,7 @@ void Machine::spend(std::int64_t steps) {
 
 void Machine::spend_on(const Value& value, std::int64_t copies) {
   const auto* text = value.as<std::string>();
-  spend(std::min(copies, most_steps + 1) *
+  spend(steps_per_value * std::min(copies, most_steps + 1) *
         (1 + static_cast<std::int64_t>(text != nullptr ? text->size() / sizeof(Value) : 0)));
   if (!value.is<Tuple>()) return;
   const Nesting level = nest();

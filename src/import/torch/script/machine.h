@@ -42,7 +42,7 @@ class Machine {
 
   // ---- Bounds
 
-  /// A step is about the time of one expression, or the memory of one value.
+  /// A step is some tens of nanoseconds, or of bytes.
   void spend(std::int64_t steps);
   /// For making one copy of a value.
   void spend_on(const Value& value, std::int64_t copies = 1);
