@@ -1,5 +1,7 @@
 """Reading files, and the options that choose a graph's ports."""
 
+import resource
+
 import numpy as np
 import onnx
 import pytest
@@ -229,6 +231,23 @@ def test_a_module_outlives_a_replaced_file_and_refuses_an_overwritten_one(name, 
         module(floats(1, 1))
 
 
+def test_external_data_of_over_4_gb_is_read_only_where_it_is_needed(tmp_path):
+    rows, path = 5 << 28, tmp_path / "model.onnx"
+    with open(tmp_path / "w.bin", "wb") as sparse:
+        sparse.seek(4 * (rows - 2))
+        sparse.write(floats(4, 5).tobytes())
+    text = "g (float[2] x) => (y) { last = Gather(w, places) y = Add(x, last) }"
+    model = from_text(text, places=np.array([rows - 2, -1]))
+    table = model.graph.initializer.add(name="w", data_type=TensorProto.FLOAT, dims=[rows])
+    table.data_location = TensorProto.EXTERNAL
+    table.external_data.add(key="location", value="w.bin")
+    path.write_bytes(model.SerializeToString())
+
+    peak_before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    assert stoker.build(path, device="cpu")(floats(1, 1)).tolist() == [5, 6]
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak_before < 1 << 20
+
+
 def test_external_data_at_any_offset(tmp_path):
     path = save_with_external_data(tmp_path / "model.onnx", location="weights/w.bin", offset=3, length=8)
     (tmp_path / "weights").mkdir()
@@ -286,6 +305,15 @@ def test_a_long_chain_of_broadcasts_between_unrelated_dimensions():
     steps = " ".join(f"t{i + 1} = Add(t{i}, {'bc'[i % 2]})" for i in range(200))
     engine = build(from_text(f"g (float[l] t0, float[m] b, float[n] c) => (t200) {{ {steps} }}"))
     assert engine(floats(0), floats(1, 2), floats(3)).tolist() == [400, 500]
+
+
+def test_a_graph_of_50000_nodes():
+    layers = 25_000
+    body = " ".join(f"m{i} = MatMul(x{i}, swap) x{i + 1} = Add(m{i}, ones)" for i in range(layers))
+    model = from_text(
+        f"g (float[n, 2] x0) => (x{layers}) {{ {body} }}", swap=floats([0, 1], [1, 0]), ones=floats(1, 1)
+    )
+    assert build(model, threads=1)(floats([1, 2])).tolist() == [[layers + 1, layers + 2]]
 
 
 def test_a_structural_value_that_takes_too_long_is_refused():
