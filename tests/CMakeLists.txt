@@ -6,7 +6,7 @@ add_executable(stoker_tests ${sources})
 set_target_properties(stoker_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(stoker_tests PRIVATE .)
 target_compile_options(stoker_tests PRIVATE -O0)
-set_property(SOURCE import/onnx/operators_test.cpp PROPERTY COMPILE_DEFINITIONS STOKER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+set_property(SOURCE support/manual.cpp PROPERTY COMPILE_DEFINITIONS STOKER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(stoker_tests PRIVATE stoker_runtime_objects stoker_compiler_objects GTest::gmock_main)
 add_test(NAME stoker_tests COMMAND stoker_tests)
 

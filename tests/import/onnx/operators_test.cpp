@@ -3,16 +3,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
-#include <sstream>
+
+#include "support/manual.h"
 
 namespace stoker::onnx {
 namespace {
-
-constexpr std::string_view marker =
-    "<!-- The rest is generated from the tables in src/import/onnx/operators. -->\n";
 
 std::string list_operators() {
   std::string text;
@@ -35,12 +30,7 @@ TEST(OnnxOperators, AreListedOnce) {
 }
 
 TEST(OnnxOperators, MatchTheManual) {
-  const std::filesystem::path path = std::filesystem::path(STOKER_SOURCE_DIR) / "docs/operators.md";
-  const std::string page = (std::ostringstream() << std::ifstream(path).rdbuf()).str();
-  ASSERT_NE(page.find(marker), std::string::npos);
-  const std::string expected = page.substr(0, page.find(marker) + marker.size()) + list_operators();
-  if (std::getenv("STOKER_UPDATE_DOCS") != nullptr) std::ofstream(path) << expected;
-  EXPECT_EQ(page, expected) << "Run this test with STOKER_UPDATE_DOCS=1 to rewrite the page.";
+  test::expect_listed_in_manual("src/import/onnx/operators", list_operators());
 }
 
 }  // namespace

@@ -1,0 +1,167 @@
+"""Each ATen operator against PyTorch, in each form that a file can have it. cases.txt holds the calls."""
+
+import functools
+import io
+import itertools
+import math
+import random
+import re
+import warnings
+from pathlib import Path
+
+import pytest
+import torch
+import torchvision
+from torch_checks import assert_close, exported, run, traced
+
+import stoker
+
+GLOBALS = {"torch": torch, "F": torch.nn.functional, "aten": torch.ops.aten, "math": math, "torchvision": torchvision}
+
+
+def expand(line):
+    """Alternatives are separated by commas that no space follows."""
+    parts = re.split(r"\{(.*?)\}", line)
+    choices = [re.split(r",(?! )", part) if i % 2 else [part] for i, part in enumerate(parts)]
+    return ["".join(chosen) for chosen in itertools.product(*choices)]
+
+
+def read_families():
+    families = {}
+    for line in Path(__file__).with_name("cases.txt").read_text().splitlines():
+        if re.fullmatch(r"\[[a-z ]+\]", line):
+            cases = families[line[1:-1]] = []
+        elif line and not line.startswith("#"):
+            cases += expand(line)
+    return families
+
+
+FAMILIES = read_families()
+NUMBERS = FAMILIES.pop("numbers")
+
+
+def tensors(seed, dtype):
+    pick = random.Random(seed).randint
+    torch.manual_seed(seed)
+    shape = (pick(3, 4), pick(3, 6), pick(3, 9))
+    x = torch.randn(shape)
+    corners = torch.rand(pick(5, 30), 2) * 8
+    floats = {
+        "x": x,
+        "y": torch.randn(shape),
+        "row": torch.randn(shape[2]),
+        "scalar": torch.randn(()),
+        "unit": torch.rand(shape) * 0.9 + 0.05,
+        "positive": torch.rand(shape) * 4 + 0.25,
+        "odd": torch.where(x > 1, torch.inf, torch.where(x < -1, torch.nan, torch.where(x.abs() < 0.1, -torch.inf, x))),
+        "distinct": torch.randperm(math.prod(shape)).reshape(shape),
+        "image": torch.randn(pick(2, 3), 4, pick(7, 12), pick(7, 12)),
+        "volume": torch.randn(2, 2, pick(3, 4), pick(4, 5), pick(4, 6)),
+        "kernel": torch.randn(6, 4, 3, 3),
+        "channels": torch.randn(4),
+        "steps": torch.randn(pick(2, 12), pick(2, 4), 4),
+        "square": torch.randn(16, 4) / 2,
+    }
+    return {name: tensor.to(dtype) for name, tensor in floats.items()} | {
+        "n": torch.randint(-6, 7, shape),
+        "divisor": torch.randint(1, 4, shape[2:]) * (torch.randint(2, shape[2:]) * 2 - 1),
+        "bytes": torch.randint(100, shape, dtype=torch.uint8),
+        "mask": torch.rand(shape) > 0.5,
+        "index": torch.randint(3, (4,)),
+        "places": torch.randint(3, (3, 3, 2)),
+        "boxes": torch.cat([corners, corners + torch.rand_like(corners) * 8 + 1], 1),
+        "wave": torch.randn(pick(2, 5), pick(20, 40)),
+    }
+
+
+def source_of(cases, parameters, wrap=""):
+    lines = [f"def forward({', '.join(parameters)}):"]
+    for i, case in enumerate(cases):
+        *statements, result = case.split("; ")
+        lines += [*statements, f"result{i} = {wrap}(({result}))"]
+    return "\n    ".join([*lines, f"return ({''.join(f'result{i}, ' for i in range(len(cases)))})\n"])
+
+
+def module_of(cases, inputs):
+    # A file cannot hold every kind of tuple.
+    scope = GLOBALS | {"flat": lambda result: tuple(torch.utils._pytree.tree_leaves(result))}
+    exec(source_of(cases, ["self", *inputs], "flat"), scope)
+    return type("Cases", (torch.nn.Module,), {"forward": scope["forward"]})()
+
+
+def compare(cases, actual, expected, tolerance):
+    failures = []
+    for case, got, wanted in zip(cases, actual, expected, strict=True):
+        try:
+            assert_close(got, wanted, tolerance)
+        except AssertionError as error:
+            failures.append(f"{case}\n{error}")
+    assert not failures, "\n\n".join(failures)
+
+
+@functools.cache
+def prepare(family, form, seed, dtype):
+    """Gives the file, its inputs, the results that it should have, and the operators in it."""
+    inputs = tensors(seed, dtype)
+    module = module_of(FAMILIES[family], inputs)
+    arguments = tuple(inputs.values())
+    with warnings.catch_warnings(action="ignore"):
+        if form == "traced":
+            file = traced(module, arguments)
+            used = re.findall(r"\w+::\w+", str(torch.jit.load(io.BytesIO(file)).inlined_graph))
+        else:
+            file = exported(module, arguments, decompose=form == "decomposed")
+            used = [f"{space}::{name}" for space, name in re.findall(r"torch\.ops\.(\w+)\.(\w+)", file.decode("latin-1"))]
+        return file, arguments, module(*arguments), set(used)
+
+
+slow = functools.partial(pytest.param, marks=pytest.mark.models)
+QUICK = [("exported", 0, torch.float32), ("traced", 1, torch.float64)]
+VARIANTS = [
+    *QUICK,
+    *(slow("decomposed", seed, torch.float32) for seed in (2, 3)),
+    *(slow(form, seed, torch.float32) for form in ("exported", "traced") for seed in range(4, 7)),
+    *(slow("exported", 7, dtype) for dtype in (torch.float16, torch.bfloat16)),
+]
+
+
+@pytest.mark.parametrize(("form", "seed", "dtype"), VARIANTS, ids=str)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_family(device, family, form, seed, dtype):
+    file, arguments, expected, _ = prepare(family, form, seed, dtype)
+    compare(FAMILIES[family], run(stoker.Module(file, device=device), *arguments), expected, None)
+
+
+@functools.cache
+def scripted_numbers():
+    parameters = [*tensors(0, torch.float32), "k: int", "r: float"]
+    source = source_of(NUMBERS, ["self", *parameters]).replace("aten.", "torch.ops.aten.")
+    module = torch.jit.ScriptModule()
+    module.define(source)
+    buffer = io.BytesIO()
+    torch.jit.save(module, buffer)
+    return buffer.getvalue()
+
+
+def test_numbers_that_are_known_and_that_vary(device):
+    module = stoker.Module(scripted_numbers(), device=device)
+    oracle = torch.jit.load(io.BytesIO(scripted_numbers()))
+    for k, r in [(3, 1.25), (4, 2.5), (3, 3.5)]:
+        arguments = (*tensors(0, torch.float32).values(), k, r)
+        with torch.no_grad():
+            compare(NUMBERS, run(module, *arguments), oracle(*arguments), None)
+
+
+# No quick call above makes PyTorch write these. test_export.py has the checks and the symbolic numbers.
+TESTED_ELSEWHERE = set()
+
+
+def test_every_operator_has_a_case():
+    manual = (Path(__file__).parents[3] / "docs/operators.md").read_text().partition("## PyTorch's operators")[2]
+    rows = re.findall(r"^\| (`.*?) \|", manual, re.MULTILINE)
+    listed = {name if "::" in name else f"aten::{name}" for row in rows for name in re.findall(r"`(.*?)`", row)}
+    used = set(re.findall(r"\w+::\w+", str(torch.jit.load(io.BytesIO(scripted_numbers())).inlined_graph)))
+    for family, variant in itertools.product(FAMILIES, QUICK):
+        used |= prepare(family, *variant)[-1]
+    assert len(listed) > 400
+    assert listed - used - {name.removesuffix("_") for name in used} == TESTED_ELSEWHERE
