@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "import/onnx/import.h"
+#include "import/torch/export/program.h"
 #include "import/torch/script/file.h"
 #include "plan/file.h"
 #include "plan/foreign.h"
@@ -26,6 +27,7 @@ std::string advice_on(const Bytes& bytes) {
 
 std::unique_ptr<Model> open_archive(const torch::Archive& archive, const std::filesystem::path& file) {
   if (torch::script::is_script(archive)) return open_torchscript_model(archive, file);
+  if (torch::is_exported_program(archive)) return open_exported_model(archive, file);
   fail_not_a_model("", ": " + torch::script::advice_on_checkpoint(archive).value_or(
                                   "it is a zip archive of something else"));
 }

@@ -63,6 +63,7 @@ inline std::unique_ptr<Model> open_model(const std::filesystem::path& file) {
 std::unique_ptr<Model> open_onnx_model(Bytes bytes, const std::filesystem::path& file);
 std::unique_ptr<Model> open_torchscript_model(const torch::Archive& archive,
                                               const std::filesystem::path& file);
+std::unique_ptr<Model> open_exported_model(const torch::Archive& archive, const std::filesystem::path& file);
 
 /// A tensor's dense elements, on the host.
 Bytes bytes_of(const Tensor& tensor);

@@ -140,4 +140,13 @@ Recipe add_outputs(torch::Tracer& tracer, const torch::Value& result, const std:
   return OutputWriter(tracer, wants_tensors).write(result, name, 0);
 }
 
+Program program_of(torch::Tracer& tracer, const torch::Outcome& outcome, bool wants_tensors) {
+  Program program{.result = add_outputs(tracer, outcome.result, "output", wants_tensors)};
+  const std::size_t result_outputs = tracer.root().outputs().size();
+  for (const auto& [path, value] : outcome.changes)
+    program.changes.emplace_back(path, add_outputs(tracer, value, "next." + path, false));
+  program.state_outputs = tracer.root().outputs().size() - result_outputs;
+  return program;
+}
+
 }  // namespace stoker::compile

@@ -41,4 +41,7 @@ torch::Value to_torch_constant(const Value& value);
 Recipe add_outputs(torch::Tracer& tracer, const torch::Value& result, const std::string& name,
                    bool wants_tensors);
 
+/// Adds the outputs for a call's result and then for its changes. The program has no `graph` yet.
+Program program_of(torch::Tracer& tracer, const torch::Outcome& outcome, bool wants_tensors);
+
 }  // namespace stoker::compile

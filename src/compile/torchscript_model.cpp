@@ -42,15 +42,6 @@ script::Answers answers_of(const Call& call) {
   return answers;
 }
 
-Program program_of(torch::Tracer& tracer, const script::Evaluation::Outcome& outcome, bool wants_tensors) {
-  Program program{.result = add_outputs(tracer, outcome.result, "output", wants_tensors)};
-  const std::size_t result_outputs = tracer.root().outputs().size();
-  for (const auto& [path, value] : outcome.changes)
-    program.changes.emplace_back(path, add_outputs(tracer, value, "next." + path, false));
-  program.state_outputs = tracer.root().outputs().size() - result_outputs;
-  return program;
-}
-
 /// Gives `evaluate` a new tracer until it asks for no restart.
 template <class Evaluate>
 Program with_restarts(Evaluate evaluate) {

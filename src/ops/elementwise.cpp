@@ -53,4 +53,10 @@ Edge atan2(Edge y, Edge x) {
   return select(has_sign_bit(x), half_turn - angle, angle);
 }
 
+Edge hypotenuse(Edge a, Edge b) {
+  const Edge longer = maximum(abs(a), abs(b));
+  const Edge ratio = keep_if(~equal(abs(a), abs(b)), minimum(abs(a), abs(b)) / longer, 1);
+  return longer * sqrt(ratio * ratio + 1);
+}
+
 }  // namespace stoker::ops

@@ -74,4 +74,7 @@ inline Edge has_sign_bit(Edge x) { return less(x, 0) | less(1 / x, 0); }
 /// The angle of the point (x, y).
 Edge atan2(Edge y, Edge x);
 
+/// sqrt(a * a + b * b), in a form that cannot overflow.
+Edge hypotenuse(Edge a, Edge b);
+
 }  // namespace stoker::ops

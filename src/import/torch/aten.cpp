@@ -117,11 +117,12 @@ Tensor laid_out_like(Edge result, const Values& operands) {
   return Tensor(result);
 }
 
-Value apply(Tracer& tracer, const std::vector<Overload>& overloads, const Arguments& arguments) {
+Value apply(Tracer& tracer, std::string_view name, const std::vector<Overload>& overloads,
+            const Arguments& arguments) {
   for (const Overload& overload : overloads) {
     std::optional<Call::Bound> bound = bind_to(overload.parameters, arguments);
     if (!bound) continue;
-    Call call(tracer, *std::move(bound));
+    Call call(tracer, name, *std::move(bound));
     return std::visit(Overloaded{[&](Value (*function)(Call&)) { return function(call); },
                                  [&](Edge (*function)(Call&)) -> Value {
                                    return overload.keeps_layout
@@ -157,16 +158,17 @@ Value store(Tracer& tracer, const Value& destination, const Value& result, bool 
 
 Value dispatch(Tracer& tracer, std::string_view name, const Arguments& arguments) {
   if (const auto* overloads = find_overloads(name)) {
-    Value result = apply(tracer, *overloads, arguments);
+    Value result = apply(tracer, name, *overloads, arguments);
     for (const auto& [keyword, value] : arguments.keywords) {
       if (keyword == "out" && !value.is<None>()) return store(tracer, value, result, true);
     }
     return result;
   }
-  const auto* overloads = find_overloads(functional_name(name));
+  const std::string functional = functional_name(name);
+  const auto* overloads = find_overloads(functional);
   if (overloads == nullptr) fail(ErrorCode::unsupported, "the operator is not supported");
   expect(!arguments.positional.empty(), "there is no tensor to write to");
-  return store(tracer, arguments.positional.front(), apply(tracer, *overloads, arguments), false);
+  return store(tracer, arguments.positional.front(), apply(tracer, functional, *overloads, arguments), false);
 }
 
 }  // namespace
@@ -174,6 +176,7 @@ Value dispatch(Tracer& tracer, std::string_view name, const Arguments& arguments
 std::span<const Family> families() {
   static const auto all = std::to_array<Family>({
       {"Numbers", number_operators()},
+      {"Complex tensors", complex_operators()},
       {"Signals", signal_operators()},
       {"Properties and checks", property_operators()},
       {"Elementwise", elementwise_operators(), true},

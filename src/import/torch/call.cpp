@@ -42,7 +42,7 @@ DataType result_type(std::span<const Value> values) {
 Call Call::with(Name name, const Value& other) const {
   Bound arguments = arguments_;
   arguments.emplace(arguments.begin(), name, &other);
-  return {tracer_, std::move(arguments)};
+  return {tracer_, name_, std::move(arguments)};
 }
 
 const Value& Call::value(Name name) const {

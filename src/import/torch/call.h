@@ -18,8 +18,12 @@ class Call {
   using Name = std::string_view;
   using Bound = std::vector<std::pair<Name, const Value*>>;
 
-  Call(Tracer& tracer, Bound arguments) : tracer_(tracer), arguments_(std::move(arguments)) {}
+  Call(Tracer& tracer, Name name, Bound arguments)
+      : tracer_(tracer), name_(name), arguments_(std::move(arguments)) {}
 
+  /// The operator's.
+  Name name() const { return name_; }
+  const Bound& arguments() const { return arguments_; }
   Tracer& tracer() const { return tracer_; }
   Graph& graph() const { return tracer_.graph(); }
 
@@ -72,6 +76,7 @@ class Call {
   const Value& required(Name name) const;
 
   Tracer& tracer_;
+  Name name_;
   Bound arguments_;
 };
 

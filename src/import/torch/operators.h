@@ -37,6 +37,7 @@ std::vector<std::string> names_of(const Operator& entry);
 // Each is defined by its file in operators/.
 Table activation_operators();
 Table attention_operators();
+Table complex_operators();
 Table convolution_operators();
 Table creation_operators();
 Table elementwise_operators();

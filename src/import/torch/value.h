@@ -92,4 +92,11 @@ struct Value {
 /// The type that holds a number: bool, int64 or fp64.
 DataType type_of_number(const Value& number);
 
+/// What a call of a model gives.
+struct Outcome {
+  Value result;
+  /// The attributes that it has changed, by path, with their new values.
+  std::vector<std::pair<std::string, Value>> changes;
+};
+
 }  // namespace stoker::torch

@@ -18,27 +18,34 @@ std::string list_operators() {
     std::string rows;
     for (const Operator& entry : family.operators) {
       std::vector<std::string> names = names_of(entry);
-      for (std::string& name : names) name = fmt::format("`{}`", name.starts_with("aten::") ? name.substr(6) : name);
+      for (std::string& name : names)
+        name = fmt::format("`{}`", name.starts_with("aten::") ? name.substr(6) : name);
       if (!entry.note.empty()) rows += fmt::format("| {} | {} |\n", fmt::join(names, ", "), entry.note);
       for (const std::string& name : names) {
         if (entry.note.empty() && std::ranges::count(plain, name) == 0) plain.push_back(name);
       }
     }
-    text += fmt::format("\n### {}\n\n| Operators | Notes |\n|---|---|\n| {} | |\n{}", family.title, fmt::join(plain, ", "), rows);
+    text += fmt::format("\n### {}\n\n| Operators | Notes |\n|---|---|\n| {} | |\n{}", family.title,
+                        fmt::join(plain, ", "), rows);
   }
   return text;
 }
 
-TEST(TorchOperators, MatchTheManual) { test::expect_listed_in_manual("src/import/torch/operators", list_operators()); }
+TEST(TorchOperators, MatchTheManual) {
+  test::expect_listed_in_manual("src/import/torch/operators", list_operators());
+}
 
 TEST(TorchOperators, ComeWithTheirFormsInPlace) {
-  for (const char* name : {"aten::add", "aten::add_", "aten::__iand__", "torchvision::nms"}) EXPECT_TRUE(is_supported(name)) << name;
+  for (const char* name : {"aten::add", "aten::add_", "aten::__iand__", "torchvision::nms"})
+    EXPECT_TRUE(is_supported(name)) << name;
   for (const char* name : {"aten::rand", "aten::rand_", "add", ""}) EXPECT_FALSE(is_supported(name)) << name;
 }
 
 class Tracing : public testing::Test {
  protected:
-  Value call(std::string_view name, Values operands) { return call_operator(tracer, name, {std::move(operands)}); }
+  Value call(std::string_view name, Values operands) {
+    return call_operator(tracer, name, {std::move(operands)});
+  }
 
   Graph graph;
   Tracer tracer{graph};
@@ -46,7 +53,8 @@ class Tracing : public testing::Test {
 };
 
 TEST_F(Tracing, NamesTheOperatorAndWhatIsWrong) {
-  EXPECT_ERROR(call("aten::relu", {x, x}), unsupported, "aten::relu: the overload (Tensor, Tensor) is not supported");
+  EXPECT_ERROR(call("aten::relu", {x, x}), unsupported,
+               "aten::relu: the overload (Tensor, Tensor) is not supported");
   EXPECT_ERROR(call("aten::softmax", {x}), invalid_model, "aten::softmax: argument \"dim\" is missing");
   EXPECT_ERROR(call("aten::select", {x, 1, 3}), invalid_model, "index 3 is out of range");
   EXPECT_ERROR(call("aten::floordiv", {1, 0}), invalid_model, "division by zero");
@@ -54,8 +62,9 @@ TEST_F(Tracing, NamesTheOperatorAndWhatIsWrong) {
 
 TEST_F(Tracing, AsksForTheInputThatDecidesAnAxis) {
   const Value axis = Scalar{graph.add_input("axis", {DataType::int64, {}})};
-  EXPECT_THAT([&] { call("aten::softmax", {x, axis}); },
-              testing::Throws<NeedsValues>(testing::Field(&NeedsValues::inputs, testing::ElementsAre("axis"))));
+  EXPECT_THAT(
+      [&] { call("aten::softmax", {x, axis}); },
+      testing::Throws<NeedsValues>(testing::Field(&NeedsValues::inputs, testing::ElementsAre("axis"))));
 }
 
 TEST_F(Tracing, UndoesARegionsWritesAndReportsThem) {

@@ -114,6 +114,8 @@ def test_timm(device, name, form):
 
 
 class FirstOutput(nn.Module):
+    __module__ = "models"  # TorchScript cannot name a class in a folder called "import".
+
     def __init__(self, model, names):
         super().__init__()
         self.model, self.names = model, names

@@ -16,7 +16,7 @@ from torch_checks import assert_close, exported, run, traced
 
 import stoker
 
-GLOBALS = {"torch": torch, "F": torch.nn.functional, "aten": torch.ops.aten, "math": math, "torchvision": torchvision}
+GLOBALS = {"torch": torch, "F": torch.nn.functional, "aten": torch.ops.aten, "torchvision": torchvision}
 
 
 def expand(line):
@@ -86,7 +86,7 @@ def module_of(cases, inputs):
     # A file cannot hold every kind of tuple.
     scope = GLOBALS | {"flat": lambda result: tuple(torch.utils._pytree.tree_leaves(result))}
     exec(source_of(cases, ["self", *inputs], "flat"), scope)
-    return type("Cases", (torch.nn.Module,), {"forward": scope["forward"]})()
+    return type("Cases", (torch.nn.Module,), {"forward": scope["forward"], "__module__": "cases"})()
 
 
 def compare(cases, actual, expected, tolerance):
@@ -105,10 +105,12 @@ def prepare(family, form, seed, dtype):
     inputs = tensors(seed, dtype)
     module = module_of(FAMILIES[family], inputs)
     arguments = tuple(inputs.values())
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), torch.jit.optimized_execution(False):
         if form == "traced":
             file = traced(module, arguments)
-            used = re.findall(r"\w+::\w+", str(torch.jit.load(io.BytesIO(file)).inlined_graph))
+            # Saving turns Python's numbers into tensors, which changes some types.
+            module = torch.jit.load(io.BytesIO(file))
+            used = re.findall(r"\w+::\w+", str(module.inlined_graph))
         else:
             file = exported(module, arguments, decompose=form == "decomposed")
             used = [f"{space}::{name}" for space, name in re.findall(r"torch\.ops\.(\w+)\.(\w+)", file.decode("latin-1"))]

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "import/torch/aten.h"
 
@@ -218,7 +219,42 @@ void collect_unsupported(const schema::Graph& graph, std::map<std::string, std::
   }
 }
 
+using Names = std::unordered_set<std::string>;
+
+void note_uses(const Argument& argument, Names& used) {
+  if (!argument.name.empty()) used.insert(argument.name);
+  for (const Argument& item : argument.items) note_uses(item, used);
+  if (argument.graph) drop_unused_nodes(*argument.graph);
+}
+
+bool is_used(const Argument& output, const Names& used) {
+  return used.contains(output.name) ||
+         std::ranges::any_of(output.items, [&](const Argument& item) { return is_used(item, used); });
+}
+
+bool has_effects(const Node& node) {
+  const bool has_out = std::ranges::count(node.keywords, "out", &std::pair<std::string, Argument>::first) > 0;
+  const bool gives_nothing = node.outputs.empty() || node.outputs.front().kind == Kind::constant;
+  const bool normalizes = node.target.find("_norm") != std::string::npos;  // It may update statistics.
+  return !node.target.starts_with("aten::") || node.target.ends_with('_') || has_out || gives_nothing ||
+         normalizes;
+}
+
 }  // namespace
+
+void drop_unused_nodes(schema::Graph& graph) {
+  Names used;
+  for (const Argument& output : graph.outputs) note_uses(output, used);
+  std::vector<Node> kept;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const auto is_wanted = [&](const Argument& output) { return is_used(output, used); };
+    if (!has_effects(*node) && std::ranges::none_of(node->outputs, is_wanted)) continue;
+    for (const Argument& argument : node->positional) note_uses(argument, used);
+    for (const auto& keyword : node->keywords) note_uses(keyword.second, used);
+    kept.push_back(std::move(*node));
+  }
+  graph.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+}
 
 void check_support(const schema::Graph& graph) {
   std::map<std::string, std::vector<const Node*>> found;

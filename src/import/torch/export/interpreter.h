@@ -5,6 +5,9 @@
 
 namespace stoker::torch {
 
+/// Drops the ATen nodes whose results nothing uses. Export keeps them, such as the draw for a dropout that is
+/// off.
+void drop_unused_nodes(schema::Graph& graph);
 /// Fails with a list of every node that is not supported, in the graph and those within it.
 void check_support(const schema::Graph& graph);
 

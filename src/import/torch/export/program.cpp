@@ -53,9 +53,11 @@ bool is_exported_program(const Archive& archive) {
   return archive.contains("archive_format") || archive.contains("serialized_exported_program.json");
 }
 
-ExportedProgram::ExportedProgram(const Archive& archive)
-    : contents_(std::make_shared<Contents>(Contents{schema::read_program(archive)})) {
-  check_support(contents_->graph);
+ExportedProgram::ExportedProgram(const Archive& archive) {
+  Contents contents{schema::read_program(archive)};
+  drop_unused_nodes(contents.graph);
+  check_support(contents.graph);
+  contents_ = std::make_shared<Contents>(std::move(contents));
 }
 
 const std::vector<std::string>& ExportedProgram::parameter_names() const {

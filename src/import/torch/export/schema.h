@@ -21,7 +21,7 @@ struct Argument {
   /// Of a tensor, or of a number that the run works out.
   std::string name;
   std::vector<Argument> items;
-  std::shared_ptr<const Graph> graph;
+  std::shared_ptr<Graph> graph;
 };
 
 struct Node {

@@ -95,10 +95,11 @@ Edge nan_to_number(Call& in) {
 
 // A number need not fit the type of the tensor that it meets, and the IR has no arithmetic on bools.
 DataType working_type(Call& in, DataType type) {
-  const auto* number = in.value("other").as<double>();
-  const double magnitude = number != nullptr && std::isfinite(*number) ? std::abs(*number) : 0;
+  if (type != fp16) return type == boolean ? uint8 : type;
+  const double number = in.edge("other")->rank() == 0 ? uniform_value(in.edge("other")).value_or(0) : 0;
+  const double magnitude = std::isfinite(number) ? std::abs(number) : 0;
   const bool is_beyond_fp16 = magnitude != 0 && (magnitude < 0x1p-14 || magnitude > largest_finite(fp16));
-  return type == boolean ? uint8 : type == fp16 && is_beyond_fp16 ? fp32 : type;
+  return is_beyond_fp16 ? fp32 : fp16;
 }
 
 template <Edge (*Function)(Edge, Edge), bool IsReal = false>
@@ -124,9 +125,6 @@ Edge logical(Call& in) {
 
 Edge not_equal(Edge a, Edge b) { return ~ops::equal(a, b); }
 Edge truncated_quotient(Edge a, Edge b) { return is_float(a->type) ? ops::truncate(a / b) : a / b; }
-Edge hypotenuse(Edge a, Edge b) {
-  return cast(ops::sqrt(square(cast(a, fp64)) + square(cast(b, fp64))), a->type);
-}
 Edge copy_sign(Edge a, Edge b) { return select(ops::has_sign_bit(b), -ops::abs(a), ops::abs(a)); }
 Edge times_log(Edge a, Edge b) { return ops::keep_if(~ops::equal(a, 0) | ops::is_nan(b), a * ops::log(b)); }
 
@@ -235,7 +233,7 @@ constexpr auto table = std::to_array<Operator>({
     {"frac", "self", unary<fraction>},
     {"ge greater_equal", two, in_common_type<ops::greater_equal>},
     {"gt greater", two, in_common_type<ops::greater>},
-    {"hypot", two, binary<hypotenuse, true>},
+    {"hypot", two, binary<ops::hypotenuse, true>},
     {"isclose", "self other rtol atol equal_nan", is_close},
     {"isfinite", "self", real<is_finite>},
     {"isinf", "self", real<ops::is_infinite>},

@@ -14,6 +14,9 @@ Edge product(Call& in) { return ops::matrix_product(in.self(), in.edge("other"))
 Edge einsum(Call& in) { return ops::einsum(in.text("equation"), in.edges("tensors")); }
 Edge determinant(Call& in) { return ops::determinant(in.self()); }
 
+// The factors are for the backward pass.
+Value determinant_and_factors(Call& in) { return Tuple{{determinant(in), None{}, None{}}}; }
+
 Edge add_product(Call& in) {
   return ops::scale_and_add(product(in), in.real("alpha", 1), in.edge("addend"), in.real("beta", 1));
 }
@@ -26,6 +29,17 @@ Edge outer(Call& in) {
 Edge bilinear(Call& in) {
   const Edge y = ops::einsum("...i,oij,...j->...o", {in.self(), in.edge("weight"), in.edge("other")});
   return in.has("bias") ? y + in.edge("bias") : y;
+}
+
+Edge trilinear(Call& in) {
+  const auto spread = [&](Call::Name name, Call::Name added) {
+    const Integers axes = in.integers(added);
+    return ops::unsqueeze(in.edge(name),
+                          ops::normalize_axes(axes, in.tensor(name).rank() + static_cast<int>(axes.size())));
+  };
+  const Edge terms = spread("i1", "expand1") * spread("i2", "expand2") * spread("i3", "expand3");
+  const Axes summed = ops::normalize_axes(in.integers("sumdim"), terms->rank());
+  return ops::squeeze(reduce(Reduction::sum, terms, summed), summed);
 }
 
 Edge tensor_dot(Call& in) {
@@ -59,6 +73,8 @@ Edge cross(Call& in) {
 }
 
 constexpr auto table = std::to_array<Operator>({
+    {"_linalg_det", "self", determinant_and_factors},
+    {"_trilinear", "i1 i2 i3 expand1 expand2 expand3 sumdim unroll_dim", trilinear},
     {"addmm addmv baddbmm", "addend self other * beta alpha", add_product},
     {"bilinear", "self other weight bias", bilinear},
     {"einsum", "equation tensors * path", einsum},

@@ -1,79 +1,88 @@
-// The IR has no complex type. A complex tensor is an object that only the operators here can look into.
-
 #include <array>
 
-#include "import/torch/aten.h"
 #include "import/torch/operators.h"
+#include "import/torch/operators/complex.h"
 #include "ops/elementwise.h"
 #include "ops/fourier.h"
 #include "ops/movement.h"
-#include "ops/reduction.h"
 
 namespace stoker::torch {
 namespace {
 
-struct Complex final : Object {
-  explicit Complex(Edge pairs) : pairs(pairs) {}
-  std::string type_name() const override { return "ComplexTensor"; }
+// As `ops::fourier_transform` takes a signal.
+Edge signal_of(Call& in) {
+  const Complex x = Complex::of(in, "self");
+  return x.imaginary ? x.pairs() : ops::unsqueeze(cast(x.real, float_type(x.real->type)), {-1});
+}
 
-  /// With a last axis for the real and the imaginary part.
-  Edge pairs;
+struct Transform {
+  bool is_inverse;
+  /// Along the last of the axes.
+  bool is_one_sided;
+  Axes axes;
+  /// Empty for the signal's own.
+  Dims lengths;
+  /// The result is divided by the length to this power: 0, 1/2 or 1.
+  double scaling;
 };
 
-Value as_complex(Edge pairs) { return ObjectPtr(std::make_shared<Complex>(pairs)); }
-
-// A real tensor gets a last axis of one part.
-Edge parts_of(Call& in, Call::Name name = "self") {
-  const auto* object = in.value(name).as<ObjectPtr>();
-  const auto* complex = object != nullptr ? dynamic_cast<const Complex*>(object->get()) : nullptr;
-  if (complex != nullptr) return in.tracer().local(complex->pairs);
-  return ops::unsqueeze(in.as(name, float_type(in.result_type({name}))), {-1});
-}
-
-Edge view_as_real(Call& in) { return parts_of(in); }
-Value view_as_complex(Call& in) {
-  return as_complex(require_shape(in.self(), ops::join(ops::sizes(in.self(), 0, in.tensor().rank() - 1), {2}),
-                                  "the last axis must hold pairs"));
-}
-
-template <int Index>
-Edge part(Call& in) {
-  return ops::index_axis(parts_of(in), -1, Index);
-}
-
-Edge magnitude(Call& in) { return ops::squeeze(ops::l2_norm(parts_of(in), {-1}), {-1}); }
-Edge angle(Call& in) { return ops::atan2(part<1>(in), part<0>(in)); }
-
-Value size(Call& in) {
-  const Edge real = part<0>(in);
-  return in.has("dim") ? Value(ops::size(real, in.integer("dim")))
-                       : Value(List({real->shape.begin(), real->shape.end()}));
-}
-
-Value reshape_pairs(Call& in) {
-  const Value result = call_operator(in.tracer(), "aten::reshape", {{part<0>(in), in.value("size")}});
-  return as_complex(reshape(parts_of(in), ops::join(result.as<Tensor>()->shape(), {2})));
-}
-
-template <bool IsInverse, bool IsOneSided>
-Value transform(Call& in) {
-  const Edge x = parts_of(in);
-  const int axis = ir::normalize_axis(in.integer("dim", -1), x->rank() - 1);
-  const Dim length = in.dim("n", IsInverse && IsOneSided ? 2 * (x->shape[axis] - 1) : x->shape[axis]);
-  require(in.graph(), less(0, length), "the length must be positive");
-  Edge y = (IsInverse ? ops::inverse_fourier_transform : ops::fourier_transform)(x, axis, length, IsOneSided);
-  if (const std::string_view norm = in.text("norm", "backward"); norm != "backward") {
-    const Edge factor = norm == "ortho" ? ops::sqrt(ops::dim_like(y, length)) : ops::dim_like(y, length);
-    y = IsInverse ? y * factor : y / factor;
+Value apply(Call& in, const Transform& how) {
+  Edge x = signal_of(in);
+  expect(how.lengths.empty() || how.lengths.size() == how.axes.size(),
+         "the lengths and the axes differ in number");
+  for (std::size_t step = 0; step < how.axes.size(); ++step) {
+    // The one-sided axis is the first on the way there, and the last on the way back.
+    const std::size_t i = how.is_inverse ? step : how.axes.size() - 1 - step;
+    const bool is_one_sided = how.is_one_sided && i + 1 == how.axes.size();
+    const Dim own = x->shape[how.axes[i]];
+    const Dim usual = how.is_inverse && is_one_sided ? 2 * (own - 1) : own;
+    const Dim length = how.lengths.empty() || how.lengths[i] == -1 ? usual : how.lengths[i];
+    require(in.graph(), less(0, length), "the length must be positive");
+    x = (how.is_inverse ? ops::inverse_fourier_transform : ops::fourier_transform)(x, how.axes[i], length,
+                                                                                   is_one_sided);
+    const double power = (how.is_inverse ? 1 : 0) - how.scaling;
+    if (power != 0) x = x * ops::power(ops::dim_like(x, length), number_like(x, power));
   }
-  return IsInverse && IsOneSided ? Value(ops::squeeze(y, {-1})) : as_complex(y);
+  return x->shape.back() == 1 ? Value(ops::squeeze(x, {-1})) : Complex::from_pairs(x).value();
+}
+
+Axes transformed_axes(Call& in, int usual_count) {
+  const int rank = signal_of(in)->rank() - 1;
+  if (in.has("dim")) return ops::normalize_axes(in.integers("dim"), rank);
+  const int count = usual_count > 0 ? usual_count
+                    : in.has("s")   ? static_cast<int>(in.dims("s").size())
+                                    : rank;
+  expect(count <= rank, "a tensor of rank {} has too few axes", rank);
+  return ops::axis_range(rank - count, rank);
+}
+
+/// Over `Count` axes, or with 0 over any number.
+template <bool IsInverse, bool IsOneSided, int Count>
+Value transform(Call& in) {
+  const std::string_view norm = in.text("norm", "backward");
+  const double scaling = norm == "ortho" ? 0.5 : (norm == "backward") == IsInverse ? 1 : 0;
+  return apply(
+      in, {IsInverse, IsOneSided, transformed_axes(in, Count), in.has("s") ? in.dims("s") : Dims(), scaling});
+}
+
+// What those decompose into.
+Value core_transform(Call& in) {
+  const bool is_to_real = in.has("last_dim_size");
+  Transform how{is_to_real || !in.flag("forward", true),
+                is_to_real || in.flag("onesided"),
+                transformed_axes(in, 0),
+                {},
+                in.real("normalization") / 2};
+  how.lengths.assign(how.axes.size(), -1);
+  if (is_to_real && !how.axes.empty()) how.lengths.back() = in.dim("last_dim_size");
+  return apply(in, how);
 }
 
 Value short_time_transform(Call& in) {
   const Dim length = in.dim("n_fft");
   const Dim step = in.dim("hop_length", length / 4);
   require(in.graph(), less(0, length) * less(0, step), "the frame's length and step must be positive");
-  const Edge given = parts_of(in);
+  const Edge given = signal_of(in);
   Edge signal = with_rank(given, 3);
   if (in.flag("center")) {
     const std::string_view mode = in.text("pad_mode", "reflect");
@@ -90,7 +99,7 @@ Value short_time_transform(Call& in) {
                                                        in.flag("onesided", given->shape.back() == 1)),
                      1, 2);
   if (given->rank() == 2) y = ops::squeeze(y, {0});
-  return in.flag("return_complex", given->shape.back() == 2) ? as_complex(y) : Value(y);
+  return in.flag("return_complex", given->shape.back() == 2) ? Complex::from_pairs(y).value() : Value(y);
 }
 
 Edge cosine_window(Call& in, double constant, double first, double second) {
@@ -105,31 +114,33 @@ Edge hann_window(Call& in) { return cosine_window(in, 0.5, 0.5, 0); }
 Edge hamming_window(Call& in) { return cosine_window(in, in.real("alpha", 0.54), in.real("beta", 0.46), 0); }
 Edge blackman_window(Call& in) { return cosine_window(in, 0.42, 0.5, 0.08); }
 
-constexpr std::string_view complex = "self:ComplexTensor";
-constexpr std::string_view fourier = "self n dim norm";
+constexpr std::string_view fourier = "self s dim norm";
 constexpr std::string_view window = "window_length periodic alpha beta * dtype";
 
 constexpr auto table = std::to_array<Operator>({
-    {"abs", complex, magnitude},
-    {"angle", complex, angle},
+    {"_fft_c2c", "self dim normalization forward", core_transform},
+    {"_fft_c2r", "self dim normalization last_dim_size", core_transform},
+    {"_fft_r2c", "self dim normalization onesided", core_transform},
     {"blackman_window", window, blackman_window},
-    {"fft_fft", fourier, transform<false, false>},
-    {"fft_ifft", fourier, transform<true, false>},
-    {"fft_irfft", fourier, transform<true, true>},
-    {"fft_rfft", fourier, transform<false, true>},
+    {"fft_fft", fourier, transform<false, false, 1>},
+    {"fft_fft2", fourier, transform<false, false, 2>},
+    {"fft_fftn", fourier, transform<false, false, 0>},
+    {"fft_ifft", fourier, transform<true, false, 1>},
+    {"fft_ifft2", fourier, transform<true, false, 2>},
+    {"fft_ifftn", fourier, transform<true, false, 0>},
+    {"fft_irfft", fourier, transform<true, true, 1>},
+    {"fft_irfft2", fourier, transform<true, true, 2>},
+    {"fft_irfftn", fourier, transform<true, true, 0>},
+    {"fft_rfft", fourier, transform<false, true, 1>},
+    {"fft_rfft2", fourier, transform<false, true, 2>},
+    {"fft_rfftn", fourier, transform<false, true, 0>},
     {"hamming_window", window, hamming_window},
     {"hann_window", window, hann_window},
-    {"imag", complex, part<1>},
-    {"real", "self", part<0>},
-    {"reshape view", "self:ComplexTensor size", reshape_pairs},
-    {"size sym_size", "self:ComplexTensor dim", size},
     {"stft",
      "self n_fft hop_length win_length window center:bool pad_mode:str normalized onesided return_complex "
      "align_to_window | "
      "self n_fft hop_length win_length window normalized onesided return_complex align_to_window",
      short_time_transform},
-    {"view_as_complex", "self", view_as_complex},
-    {"view_as_real", complex, view_as_real},
 });
 
 }  // namespace

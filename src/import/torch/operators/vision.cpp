@@ -120,7 +120,7 @@ Edge deformable_convolve(Call& in) {
   };
   const Value stride = pair("stride_h", "stride_w"), padding = pair("pad_h", "pad_w"),
               dilation = pair("dilation_h", "dilation_w");
-  Call listed(in.tracer(), {{"stride", &stride}, {"padding", &padding}, {"dilation", &dilation}});
+  Call listed(in.tracer(), in.name(), {{"stride", &stride}, {"padding", &padding}, {"dilation", &dilation}});
   const Edge taps =
       ops::deformed_taps(in.self(), in.edge("offset"), in.flag("use_mask") ? in.edge("mask") : Edge(),
                          sweeps_of(listed, kernel_of(in, weights)), in.integer("offset_groups"));

@@ -10,11 +10,7 @@ using NamedValues = std::vector<std::pair<std::string, Value>>;
 /// One call of a method, into a tracer's graph. It may throw a `Question` or a `Restart`.
 class Evaluation {
  public:
-  struct Outcome {
-    Value result;
-    /// The attributes that the call has changed, by path.
-    NamedValues changes;
-  };
+  using Outcome = torch::Outcome;
 
   /// All of these must outlast it, and it must outlast its outcome. Without `answers` it asks no questions.
   Evaluation(const File& file, Tracer& tracer, const Answers* answers, const HostDecided& host_decided)
