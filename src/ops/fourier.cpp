@@ -10,7 +10,9 @@
 namespace stoker::ops {
 namespace {
 
-constexpr std::int64_t longest_direct = 64;
+constexpr std::int64_t longest_radix = 64;
+// Up to here, one product costs less than the three padded transforms that would replace it.
+constexpr std::int64_t longest_direct = 512;
 
 // `imaginary` is null for a real tensor.
 struct Complex {
@@ -29,39 +31,93 @@ Complex multiply(const Complex& a, const Complex& b, Edge (*product)(Edge, Edge)
           product(a.real, b.imaginary) + product(a.imaginary, b.real)};
 }
 
-// [rows, columns]: the root of unity of this order, to the power of row * column.
-Complex roots(Graph& graph, const Dim& rows, const Dim& columns, const Dim& order, double direction) {
-  const Edge power =
-      ir::map(Opcode::rem, {along(iota(graph, rows), 0, 2) * iota(graph, columns), dim_value(graph, order)});
-  const Edge turns = cast(power, DataType::fp64) / cast(dim_value(graph, order), DataType::fp64);
+// The root of unity of this order, to each of these powers.
+Complex root_to_the(Edge powers, const Dim& order, double direction) {
+  const Edge whole = dim_value(*powers->graph, order);
+  const Edge turns =
+      cast(ir::map(Opcode::rem, {powers, whole}), DataType::fp64) / cast(whole, DataType::fp64);
   const Edge angle = turns * (2 * std::numbers::pi * direction);
   // Half a turn is exactly real, so that the last bin of a real signal is, and its phase has one sign.
   return {cos(angle), keep_if(~equal(turns, 0.5), sin(angle))};
 }
 
-// The divisor by which to split a long transform, or 1.
-std::int64_t radix_of(const Dim& length) {
-  if (!length.is_constant() || length.value() <= longest_direct) return 1;
-  auto radix = std::min(longest_direct, static_cast<std::int64_t>(std::sqrt(length.value())));
-  while (length.value() % radix != 0) --radix;
-  return radix;
+// [rows, columns], with row * column as the power.
+Complex roots(Graph& graph, const Dim& rows, const Dim& columns, const Dim& order, double direction) {
+  return root_to_the(along(iota(graph, rows), 0, 2) * iota(graph, columns), order, direction);
 }
 
-// Along the last axis of matrices, unscaled, by Cooley and Tukey's splitting.
-Complex transform(const Complex& x, double direction) {
+// Splits a length into factors that are short, but perhaps for the last.
+Dims factors_of(std::int64_t length) {
+  Dims factors;
+  while (length > longest_radix) {
+    auto radix = std::min(longest_radix, static_cast<std::int64_t>(std::sqrt(length)));
+    while (length % radix != 0) --radix;
+    if (radix == 1) break;
+    factors.emplace_back(radix);
+    length /= radix;
+  }
+  factors.emplace_back(length);
+  return factors;
+}
+
+// Three factors of about one size, whose product is at least `least`.
+Dims factors_beyond(const Dim& least) {
+  Dim side = 1;
+  for (std::int64_t power = 1; power <= 1024; power *= 2)
+    side = max(side, 2 * power * less(power * power * power, least));
+  return {side, side, max(ceil_div(least, side * side), 1)};
+}
+
+// The transforms go along the last axis of matrices, and are unscaled.
+
+// By Cooley and Tukey's splitting. The factors make up the length.
+Complex transform_in_stages(const Complex& x, std::span<const Dim> factors, double direction) {
   Graph& graph = *x.real->graph;
   const Dim length = size(x.real, -1);
-  const std::int64_t radix = radix_of(length);
-  if (radix == 1) return multiply(x, roots(graph, length, length, length, direction), ir::matmul);
-  const Dim rest = length / radix;
-  Complex y = transform(
-      x.each([&](Edge part) { return transpose_matrix(unflatten(part, -1, {radix, rest})); }), direction);
+  if (factors.size() == 1) return multiply(x, roots(graph, length, length, length, direction), ir::matmul);
+  const Dim& radix = factors.front();
+  const Dim rest = shape::product(factors.subspan(1));
+  Complex y = transform_in_stages(
+      x.each([&](Edge part) { return transpose_matrix(unflatten(part, -1, {radix, rest})); }),
+      factors.first(1), direction);
   y = multiply(y, roots(graph, rest, radix, length, direction), ir::operator*);
-  y = transform(y.each(transpose_matrix), direction);
+  y = transform_in_stages(y.each(transpose_matrix), factors.subspan(1), direction);
   return y.each([&](Edge part) { return reshape(transpose_matrix(part), x.real->shape); });
 }
 
 Edge fit(Edge x, const Dim& length) { return pad_axis(x, -1, 0, length - size(x, -1)); }
+
+// By Bluestein's identity, 2 j k = j^2 + k^2 - (k - j)^2, it is a convolution, which may be padded to any
+// length.
+Complex transform_by_chirps(const Complex& x, double direction) {
+  Graph& graph = *x.real->graph;
+  const Dim length = size(x.real, -1);
+  const Dims factors = factors_beyond(2 * length - 1);
+  const Dim padded = shape::product(factors);
+  const auto chirp = [&](Edge k, double sign) { return root_to_the(k * k, max(2 * length, 1), sign); };
+  const Edge bins = iota(graph, length);
+  const Edge lags = along(iota(graph, padded), 1, 2);
+
+  const Complex signal =
+      multiply(x, chirp(bins, direction), ir::operator*).each([&](Edge part) { return fit(part, padded); });
+  const Complex filter = chirp(minimum(lags, dim_value(graph, padded) - lags), -direction);
+  Complex y = multiply(transform_in_stages(signal, factors, -1), transform_in_stages(filter, factors, -1),
+                       ir::operator*);
+  y = transform_in_stages(y, factors, 1).each([&](Edge part) {
+    return slice_axis(part, -1, 0, length) / dim_like(part, padded);
+  });
+  y = multiply(y, chirp(bins, direction), ir::operator*);
+  if (!x.imaginary)
+    y.imaginary = keep_if(greater(bins, 0) & ~equal(bins * 2, dim_value(graph, length)), y.imaginary);
+  return y;
+}
+
+Complex transform(const Complex& x, double direction) {
+  const Dim length = size(x.real, -1);
+  const Dims factors = length.is_constant() ? factors_of(length.value()) : Dims{length};
+  return factors.back().bounds().max <= longest_direct ? transform_in_stages(x, factors, direction)
+                                                       : transform_by_chirps(x, direction);
+}
 
 // With the transformed axis last, behind a new first axis that makes even a vector a matrix.
 Complex take_apart(Edge x, int axis) {

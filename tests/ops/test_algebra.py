@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import stoker
-from onnx_checks import assert_close, make_dynamic, normal, one_node, run
+from onnx_checks import assert_close, build, from_text, make_dynamic, normal, one_node, run
 
 
 def check(device, expected, *arguments, **options):
@@ -47,7 +47,7 @@ def test_determinant(size, device):
     check(device, [np.linalg.det(x)], "Det", x)
 
 
-@pytest.mark.parametrize("length", [1, 7, 67, 400, 8192])
+@pytest.mark.parametrize("length", [1, 7, 67, 400, 2 * 521, 8192])
 def test_fourier_transforms(length, device):
     def parts(z):
         return np.stack([z.real, z.imag], -1).astype(np.float32)
@@ -59,6 +59,15 @@ def test_fourier_transforms(length, device):
     assert_close(run(*one_node("DFT", x, 2 * length, inverse=1), device), [parts(np.fft.ifft(z, 2 * length))])
     assert_close(run(*one_node("DFT", x[..., :1], onesided=1), device), [half])
     assert_close(run(*one_node("DFT", half, length, inverse=1, onesided=1), device), [x[..., :1]])
+
+
+def test_one_engine_transforms_any_length(device):
+    engine = build(from_text("g (float[2, n, 1] x) => (y) { y = DFT(x) }"), device)
+    for length in [1, 2, 5, 256, 257, 100_003]:
+        x = normal(2, length, 1)
+        y, z = engine(x), np.fft.fft(x[..., 0].astype(np.float64))
+        assert_close([y], [np.stack([z.real, z.imag], -1).astype(np.float32)])
+        assert not y[:, 0, 1].any()
 
 
 @pytest.mark.parametrize("shape", [(0,), (40,), (30, 2), (6, 10), (3, 0)])

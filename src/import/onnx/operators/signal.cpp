@@ -66,8 +66,7 @@ Edge mel_weight_matrix(Call& in) {
               in.type("output_datatype", DataType::fp32));
 }
 
-constexpr std::string_view transform_note =
-    "Works in fp64. Time is quadratic in a length that is dynamic or a large prime.";
+constexpr std::string_view transform_note = "Works in fp64.";
 
 constexpr auto table = std::to_array<Operator>({
     {"BlackmanWindow", 17, blackman_window},
