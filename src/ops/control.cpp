@@ -178,8 +178,8 @@ Value Region::capture(const Value& outer) {
   if (const auto* tensor = std::get_if<Edge>(&outer)) return capture(*tensor);
   const auto* list = std::get_if<Sequence>(&outer);
   if (list == nullptr) return {};
-  if (!list->items()) return Sequence(capture(list->data()), capture(list->shapes()), list->outline());
-  Edges items = *list->items();
+  if (list->is_packed()) return Sequence(capture(list->data()), capture(list->shapes()), list->outline());
+  Edges items = list->items();
   for (Edge& item : items) item = capture(item);
   return Sequence(graph(), list->type(), std::move(items));
 }

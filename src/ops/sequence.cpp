@@ -65,8 +65,11 @@ Sequence split_packed(Edge x, int axis, Edge lengths, bool drop_axis) {
 }  // namespace
 
 Sequence::Sequence(Graph& graph, DataType type, Edges items)
-    : graph_(&graph), type_(type), items_(std::move(items)) {
-  for (const Edge item : *items_) {
+    : graph_(&graph),
+      type_(type),
+      list_(std::make_shared<Edges>(std::move(items))),
+      count_(std::ssize(*list_)) {
+  for (const Edge item : *list_) {
     expect(item->type == type, "a sequence of {} cannot hold {}", to_string(type), to_string(item->type));
     outline_ = merge(std::move(outline_), {fixed_part(item->shape)});
   }
@@ -75,19 +78,19 @@ Sequence::Sequence(Graph& graph, DataType type, Edges items)
 Sequence::Sequence(Edge data, Edge shapes, Outline outline)
     : graph_(data->graph), type_(data->type), data_(data), shapes_(shapes), outline_(std::move(outline)) {}
 
-Dim Sequence::length() const { return items_ ? std::ssize(*items_) : size(shapes_, 0); }
+Dim Sequence::length() const { return list_ ? count_ : size(shapes_, 0); }
 
 Edge Sequence::data() const {
-  if (!items_) return data_;
+  if (!list_) return data_;
   Edges parts;
-  for (const Edge item : *items_) parts.push_back(flatten(item));
+  for (const Edge item : items()) parts.push_back(flatten(item));
   return parts.empty() ? constant(*graph_, {type_, {0}}, {}) : concat(parts, 0);
 }
 
 Edge Sequence::shapes() const {
-  if (!items_) return shapes_;
+  if (!list_) return shapes_;
   Edges rows;
-  for (const Edge item : *items_) rows.push_back(shape_row(*graph_, item->shape));
+  for (const Edge item : items()) rows.push_back(shape_row(*graph_, item->shape));
   return rows.empty() ? constant(*graph_, {DataType::int64, {0, packed_rank}}, {}) : concat(rows, 0);
 }
 
@@ -130,11 +133,18 @@ Dims Sequence::shape_at(const Dim& position) const {
 }
 
 Sequence Sequence::splice(const Dim& start, const Dim& end, const Sequence& replacement) const {
-  if (items_ && start.is_constant()) {
-    Edges items(items_->begin(), items_->begin() + start.value());
-    items.insert(items.end(), replacement.items_->begin(), replacement.items_->end());
-    items.insert(items.end(), items_->begin() + end.value(), items_->end());
-    return {*graph_, type_, std::move(items)};
+  if (list_ && start == count_ && count_ == std::ssize(*list_)) {
+    std::ranges::copy(replacement.items(), std::back_inserter(*list_));
+    Sequence longer = *this;
+    longer.count_ = std::ssize(*list_);
+    longer.outline_ = merge(outline_, replacement.outline_);
+    return longer;
+  }
+  if (list_ && start.is_constant()) {
+    Edges spliced = items();
+    const auto gap = spliced.erase(spliced.begin() + start.value(), spliced.begin() + end.value());
+    std::ranges::copy(replacement.items(), std::inserter(spliced, gap));
+    return {*graph_, type_, std::move(spliced)};
   }
   const auto replace = [](Edge x, const Dim& from, const Dim& to, Edge part) {
     return concat(Edges{slice_axis(x, 0, 0, from), part, slice_axis(x, 0, to, size(x, 0) - to)}, 0);
@@ -146,7 +156,7 @@ Sequence Sequence::splice(const Dim& start, const Dim& end, const Sequence& repl
 
 Edge Sequence::at(const Dim& position) const {
   const Dim index = resolve(position, length());
-  if (items_ && index.is_constant()) return items_->at(index.value());
+  if (list_ && index.is_constant()) return list_->at(index.value());
   const Dims shape = shape_at(index);
   const Dim count = shape::product(shape);
   return reshape(slice_axis(data(), 0, count.is_constant() ? count * index : offset(index), count), shape);
@@ -164,7 +174,7 @@ Sequence Sequence::erase(const Dim& position) const {
 
 Edge Sequence::concatenate(int axis) const {
   expect(!outline_.empty(), "the sequence is empty");
-  if (items_) return concat(*items_, axis);
+  if (list_) return concat(items(), axis);
   Dims shape = shape_at(0);
   axis = ir::normalize_axis(axis, static_cast<int>(shape.size()));
   const Edge lengths = index_axis(shapes_, 1, axis);
@@ -177,7 +187,7 @@ Edge Sequence::concatenate(int axis) const {
 
 Edge Sequence::stack(int axis) const {
   expect(!outline_.empty(), "the sequence is empty");
-  if (items_) return ops::stack(*items_, axis);
+  if (list_) return ops::stack(items(), axis);
   return move_axis(reshape(data_, join({length()}, shape_at(0))), 0, axis);
 }
 

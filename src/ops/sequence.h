@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "ops/common.h"
 
@@ -19,8 +19,9 @@ class Sequence {
 
   DataType type() const { return type_; }
   Dim length() const;
-  /// The tensors, unless it is packed.
-  const std::optional<Edges>& items() const { return items_; }
+  bool is_packed() const { return !list_; }
+  /// The tensors of one that is not packed.
+  Edges items() const { return {list_->begin(), list_->begin() + count_}; }
 
   /// All elements, end to end.
   Edge data() const;
@@ -50,7 +51,10 @@ class Sequence {
 
   Graph* graph_;
   DataType type_;
-  std::optional<Edges> items_;
+  /// Its tensors are the first `count_` of a list that longer sequences may share, so appending copies
+  /// nothing.
+  std::shared_ptr<Edges> list_;
+  std::int64_t count_ = 0;
   Edge data_, shapes_;
   Outline outline_;
 };

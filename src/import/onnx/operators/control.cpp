@@ -127,7 +127,8 @@ Values sequence_map(Call& in) {
   for (const proto::ValueInfo& output : in.subgraph("body").outputs) {
     lists.emplace_back(ops::Sequence(in.graph(), element_type(output.type)));
   }
-  if (!in.sequence(0).items()) return ops::loop(in.graph(), dim_value(in.graph(), length), {}, lists, append);
+  if (in.sequence(0).is_packed())
+    return ops::loop(in.graph(), dim_value(in.graph(), length), {}, lists, append);
   ops::Region here = ops::Region::inline_in(in.graph());
   for (std::int64_t index = 0; index < length.value(); ++index)
     lists = append(here, index, std::move(lists)).carried;
