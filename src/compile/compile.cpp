@@ -41,7 +41,7 @@ std::vector<NamedPass> pipeline(const BuildOptions& options) {
       {"multiply_bytes_as_floats", multiply_bytes_as_floats,
        !is_for_gpu(options) || options.precision.value_or(Precision::fp32) <= Precision::tf32},
       // The CUDA target folds after it has packed the weights, and so goes over them once.
-      {"fold_constants", fold_constants, !is_for_gpu(options)},
+      {"fold_constants", [](const ir::Graph& graph) { return fold_constants(graph); }, !is_for_gpu(options)},
   };
 }
 

@@ -18,7 +18,8 @@ constexpr std::int64_t max_growth = 64;
 constexpr std::int64_t max_generated_elements = std::int64_t{1} << 22;
 
 // Folds the last nodes of every run of fixed nodes that have at most `limit` elements.
-GraphPtr fold(const Graph& graph, std::int64_t limit) {
+GraphPtr fold(const Graph& graph, std::int64_t limit, Products products) {
+  const auto is_product = [](const Node& node) { return node.is<MatMul, Conv, Attention>(); };
   const std::size_t count = graph.nodes().size();
   const Uses uses(graph);
   Edges fixed;
@@ -36,6 +37,7 @@ GraphPtr fold(const Graph& graph, std::int64_t limit) {
     for (const Edge operand : node.operands)
       sources = std::min(sources + source_elements[operand->id], elements);
     can_fold[node.id] =
+        (products != Products::none || !is_product(node)) &&
         elements <= std::min(limit, std::max(sources * max_growth, max_generated_elements)) &&
         std::ranges::all_of(node.operands, [&](Edge x) { return x->is<Constant>() || can_fold[x->id]; }) &&
         budget.try_compute(node);
@@ -47,7 +49,9 @@ GraphPtr fold(const Graph& graph, std::int64_t limit) {
     const bool is_root = uses.is_output(&node) || (node.is_for_host() && uses.is_live(&node));
     if (!is_needed[node.id] && !is_root) continue;
     // A broadcast or a count costs less to do than to load.
-    if (can_fold[node.id] && !node.is<Constant, Broadcast, Iota>() && budget.try_keep(node)) {
+    const bool is_wanted =
+        products == Products::only ? is_product(node) : !node.is<Constant, Broadcast, Iota>();
+    if (can_fold[node.id] && is_wanted && budget.try_keep(node)) {
       roots.emplace_back(&node);
     } else {
       for (const Edge operand : node.operands) is_needed[operand->id] = true;
@@ -68,8 +72,10 @@ GraphPtr fold(const Graph& graph, std::int64_t limit) {
 
 }  // namespace
 
-GraphPtr fold_small_constants(const Graph& graph) { return fold(graph, small_elements); }
+GraphPtr fold_small_constants(const Graph& graph) { return fold(graph, small_elements, Products::too); }
 
-GraphPtr fold_constants(const Graph& graph) { return fold(graph, shape::infinity); }
+GraphPtr fold_constants(const Graph& graph, Products products) {
+  return fold(graph, shape::infinity, products);
+}
 
 }  // namespace stoker::passes

@@ -24,11 +24,15 @@ struct Care {
 /// Computes every float in at least fp32, whatever type the model gave it.
 ir::GraphPtr widen_halves(const ir::Graph& graph);
 
+/// Whether contractions are folded. The CUDA target folds them first, since the forms that it then gives
+/// those that are left are its own.
+enum class Products : std::uint8_t { too, only, none };
+
 /// Evaluates the small values that depend on constants alone, so that patterns can read them.
 ir::GraphPtr fold_small_constants(const ir::Graph& graph);
 /// Evaluates all values that depend on constants alone, but for those that are much larger than their
 /// sources.
-ir::GraphPtr fold_constants(const ir::Graph& graph);
+ir::GraphPtr fold_constants(const ir::Graph& graph, Products products = Products::too);
 
 /// Finds GELU, softmax and norms where an exporter wrote them out in pieces.
 ir::GraphPtr recover_functions(const ir::Graph& graph);

@@ -63,7 +63,7 @@ TEST_F(Passes, FoldConstantsButNotIntoSomethingFarLarger) {
   const Edge x = input({3000, 3000}, uint8, 0, 9);
   const Edge outer = cast(weights({3000, 1}) * weights({1, 3000}) + 2, uint8);
   apply({input({8, 4}) * transpose(map(Opcode::exp, {weights({4, 8})}), {1, 0}), x + outer},
-        {fold_constants});
+        {[](const Graph& graph) { return fold_constants(graph); }});
   EXPECT_TRUE(result->outputs()[0].edge->operands[1]->is<Constant>());
   EXPECT_FALSE(result->outputs()[1].edge->operands[1]->is<Constant>());
 }

@@ -4,7 +4,7 @@
 
 #include "base/data_type.h"
 #include "base/integer.h"
-#include "eval/evaluate.h"
+
 #include "ir/builder.h"
 #include "ir/composite.h"
 #include "ir/rewrite.h"
@@ -116,15 +116,15 @@ Edge concat_in_tiers(Edges parts, int axis) {
 }  // namespace
 
 GraphPtr legalize(const Graph& graph, const Arithmetic& arithmetic, const Hardware& hardware) {
-  const GraphPtr expanded = rewrite(graph, [&](Graph& copy, Edge old, const Edges& operands) -> Edge {
-    if (old->is_fixed && old->is<MatMul, Conv, Attention>())
-      return eval::fold(copy_node(copy, old, operands));
-    if (const auto* op = old->as<ArgReduce>()) return legalize_arg_reduce(*op, operands[0]);
-    if (!old->is<Softmax, Normalize, Attention>() ||
-        has_kernel(*old, arithmetic.operand_type(*old), hardware))
-      return {};
-    return expand(copy_node(copy, old, operands));
-  });
+  const GraphPtr expanded = rewrite(*passes::fold_constants(graph, passes::Products::only),
+                                    [&](Graph& copy, Edge old, const Edges& operands) -> Edge {
+                                      if (const auto* op = old->as<ArgReduce>())
+                                        return legalize_arg_reduce(*op, operands[0]);
+                                      if (!old->is<Softmax, Normalize, Attention>() ||
+                                          has_kernel(*old, arithmetic.operand_type(*old), hardware))
+                                        return {};
+                                      return expand(copy_node(copy, old, operands));
+                                    });
   const GraphPtr legal = rewrite(*expanded, [&](Graph&, Edge old, const Edges& in) -> Edge {
     const DataType type = arithmetic.operand_type(*old);
     if (old->is<MatMul, Conv>()) return legalize_contraction(*old, in[0], in[1], type);
@@ -134,7 +134,7 @@ GraphPtr legalize(const Graph& graph, const Arithmetic& arithmetic, const Hardwa
     const auto* op = old->as<Scatter>();
     return op && !op->reduction ? legalize_overwrite(*op, in[0], in[1], in[2]) : Edge();
   });
-  return passes::fold_constants(*legal);
+  return passes::fold_constants(*legal, passes::Products::none);
 }
 
 }  // namespace stoker::codegen::cuda

@@ -6,7 +6,8 @@
 namespace stoker::codegen::cuda {
 namespace {
 
-// An index is a position within a tensor, moved by a few of a kernel's sizes and by a tile.
+// An index is a position within a tensor, moved by a few of a kernel's sizes, by a tile, and by a window's
+// padding, which the verifier keeps below 2^30.
 constexpr std::int64_t max_size = std::int64_t{1} << 28;
 
 Dim greatest(std::span<const Dim> dims) {

@@ -37,6 +37,12 @@ PerAxis<T> per_axis(const List* list, Convert convert = {}) {
 void encode(const plan::TensorMapArgument& recipe, const Frame& frame, CUtensorMap& map) {
   const auto value_of = [&](std::uint32_t expression) { return frame.values[expression]; };
   const auto sizes = per_axis<cuuint64_t>(recipe.sizes(), value_of);
+  // Bulk copies, and the kernels that use them, count rows in 32 bits.
+  double rows = 1;
+  for (unsigned axis = 1; axis < recipe.sizes()->size(); ++axis) rows *= static_cast<double>(sizes.at(axis));
+  if (rows > std::numeric_limits<int>::max())
+    fail(ErrorCode::unsupported, "a product has {} rows: for 2^31 or more, build with portable kernels",
+         rows);
   const auto strides = per_axis<cuuint64_t>(recipe.strides(), value_of);
   const auto box = per_axis<cuuint32_t>(recipe.box());
   const auto steps = per_axis<cuuint32_t>(recipe.steps());
