@@ -57,4 +57,6 @@ def assert_close(actual, expected, tolerance=None):
             np.testing.assert_array_equal(actual, wanted)
     else:
         assert type(actual) is type(expected)
-        assert actual == expected or (isinstance(expected, float) and np.isclose(actual, expected, rtol=1e-6)), actual
+        assert actual == expected or (
+            isinstance(expected, float) and np.isclose(actual, expected, rtol=1e-6)
+        ), actual

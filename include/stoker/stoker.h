@@ -5,6 +5,7 @@
 
 #include <stoker/build.h>
 #include <stoker/build_options.h>
+#include <stoker/cancel_scope.h>
 #include <stoker/check.h>
 #include <stoker/context.h>
 #include <stoker/device.h>

@@ -6,10 +6,14 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <stoker/cancel_scope.h>
 #include <stoker/error.h>
 #include <stoker/types.h>
 
 #include <cstdint>
+
+#include <chrono>
+#include <optional>
 
 namespace stoker::python {
 
@@ -25,10 +29,30 @@ void define_engine(nb::module_& module);
 void define_check(nb::module_& module);
 void define_module(nb::module_& module);
 
-using ReleasesGil = nb::call_guard<nb::gil_scoped_release>;
+/// Lets Ctrl-C end a run that loops, by the exception that Python's handler raises.
+class Interruptible {
+  using Clock = std::chrono::steady_clock;
+
+  // Taking the GIL may mean waiting for another thread, so a short run never does.
+  bool check_signals() {
+    const Clock::time_point now = Clock::now();
+    if (!last_check_) last_check_ = now;
+    if (now - *last_check_ < std::chrono::milliseconds(100)) return false;
+    last_check_ = now;
+    const nb::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    return false;
+  }
+
+  std::optional<Clock::time_point> last_check_;
+  CancelScope scope_{[this] { return check_signals(); }};
+};
+
+using ReleasesGil = nb::call_guard<Interruptible, nb::gil_scoped_release>;
 
 template <class Work>
 auto without_gil(Work&& work) {
+  Interruptible interruptible;
   const nb::gil_scoped_release release;
   return work();
 }

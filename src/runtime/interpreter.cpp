@@ -1,5 +1,7 @@
 #include "runtime/interpreter.h"
 
+#include <stoker/cancel_scope.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -158,7 +160,8 @@ void Interpreter::perform(const plan::Append& append) {
 
 void Interpreter::perform(const plan::While& loop) {
   while (shapes_[loop.condition()] != 0) {
-    if (is_cancelled_.load(std::memory_order_relaxed)) fail(ErrorCode::cancelled, "the run was cancelled");
+    if (is_cancelled_.load(std::memory_order_relaxed) || CancelScope::is_cancelled())
+      fail(ErrorCode::cancelled, "the run was cancelled");
     for (const plan::Action* action : items(loop.body())) perform(*action);
   }
 }

@@ -1,3 +1,4 @@
+#include <stoker/cancel_scope.h>
 #include <stoker/io_binding.h>
 
 #include <atomic>
@@ -98,6 +99,21 @@ TEST_P(Actions, CheckSizesThatComeFromData) {
   EXPECT_ERROR(run(engine, {x, make_tensor(int64, {1}, {-1})}), run_failed, "the data gives -1");
   EXPECT_ERROR(run(engine, {x, make_tensor(int64, {1}, {9})}), run_failed, "the count is over 8");
   EXPECT_THAT(run(engine, {x, make_tensor(int64, {1}, {0})})[0].shape(), ElementsAre(0));
+}
+
+TEST_P(Actions, ALoopEndsWhenAnyScopeOfItsThreadSaysSo) {
+  const Engine engine = build_counter(options());
+  const auto count_to = [&](double steps) {
+    return run(engine, {make_tensor(fp32, {2}, {0, 0}), make_tensor(int64, {}, {steps})});
+  };
+  int asked = 0;
+  {
+    const CancelScope outer([&] { return ++asked == 3; });
+    const CancelScope inner([] { return false; });
+    EXPECT_ERROR(count_to(1e15), cancelled, "cancelled");
+  }
+  count_to(5);
+  EXPECT_EQ(asked, 3);
 }
 
 TEST_P(Actions, ALoopIsGuardedFromOtherThreadsAndCanBeCancelled) {

@@ -1,5 +1,8 @@
 """If, Loop, Scan and sequences, where sizes and trip counts are known only to the run."""
 
+import signal
+import threading
+
 import numpy as np
 import pytest
 
@@ -145,3 +148,34 @@ def test_a_position_outside_a_sequence_fails_the_run(device):
     text = "g (float[2] x, int64 i) => (y) { pair = SequenceConstruct(x, x) y = SequenceAt(pair, i) }"
     with pytest.raises(stoker.Error, match="outside its sequence"):
         build(from_text(text), device)(floats(1, 2), np.array(2))
+
+
+def test_two_sequences_that_grow_from_one_stay_apart(device):
+    model = from_text("""g (float[1] x) => (a, b, c) {
+        start = SequenceConstruct(x)
+        minus = Neg(x)
+        twice = Add(x, x)
+        first = SequenceInsert(start, minus)
+        second = SequenceInsert(start, twice)
+        a = ConcatFromSequence<axis = 0>(first)
+        b = ConcatFromSequence<axis = 0>(second)
+        c = ConcatFromSequence<axis = 0>(start)
+    }""")
+    assert [y.tolist() for y in build(model, device)(floats(3))] == [[3, -3], [3, 6], [3]]
+
+
+@pytest.mark.parametrize("opener", [stoker.Module, stoker.build])
+def test_a_signals_handler_ends_an_endless_loop(opener, device):
+    endless = """g (float[1] x, bool go) => (y) {
+        y = Loop("", go, x) <body = b (int64 i, bool c, float[1] v) => (bool d, float[1] w) {
+            d = Identity(c)
+            w = Neg(v)
+        }>
+    }"""
+    model = opener(from_text(endless).SerializeToString(), device=device, tune=False)
+    assert model(floats(1), np.array(False)).tolist() == [1]
+    signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGUSR1]).start()
+    with pytest.raises(KeyboardInterrupt):
+        model(floats(1), np.array(True))
+    assert model(floats(2), np.array(False)).tolist() == [2]

@@ -34,13 +34,21 @@ def edited(file, edit, compression=zipfile.ZIP_STORED):
 
 
 def nested(x, parts, count, *, scale):
-    return {"sum": x + parts["a"][0] * scale, "rest": (parts["b"].sum().item(), [None, count, x.shape[0] // 2])}
+    return {
+        "sum": x + parts["a"][0] * scale,
+        "rest": (parts["b"].sum().item(), [None, count, x.shape[0] // 2]),
+    }
 
 
 @pytest.fixture(scope="module")
 def nested_file():
     rows = Dim("rows", max=8)
-    shapes = {"x": {0: rows}, "parts": {"a": [{0: rows}], "b": {0: 2 * rows + 1}}, "count": None, "scale": None}
+    shapes = {
+        "x": {0: rows},
+        "parts": {"a": [{0: rows}], "b": {0: 2 * rows + 1}},
+        "count": None,
+        "scale": None,
+    }
     return exported(module_of(nested), (*nested_arguments(3),), {"scale": randn(2)}, dynamic_shapes=shapes)
 
 
@@ -108,9 +116,26 @@ def symbolic(x, k):
     torch.sym_constrain_range(count, min=0, max=1000)
     torch.sym_constrain_range_for_size(count)
     torch._assert_async(x.isfinite().all(), "x must be finite")
-    sizes = [a + b, a - b, a * k, a // 2, a % 3, a**2, -a, torch.sym_max(a, b), torch.sym_min(a, 4), x.numel(), x.stride(0)]
+    sizes = [
+        a + b,
+        a - b,
+        a * k,
+        a // 2,
+        a % 3,
+        a**2,
+        -a,
+        torch.sym_max(a, b),
+        torch.sym_min(a, 4),
+        x.numel(),
+        x.stride(0),
+    ]
     reals = [a / b, torch.sym_float(a) * 0.5, torch.sym_sqrt(a), torch.sym_int(a * 1.5)]
-    return x.new_ones(count), sizes, reals, [torch.sym_ite(test, a, b) for test in ((a > 2) & (b < 4), torch.sym_not(a == b))]
+    return (
+        x.new_ones(count),
+        sizes,
+        reals,
+        [torch.sym_ite(test, a, b) for test in ((a > 2) & (b < 4), torch.sym_not(a == b))],
+    )
 
 
 def test_arithmetic_on_sizes(device):
@@ -141,7 +166,9 @@ class Controlled(nn.Module):
             y = torch.cond(x.sum() > 0, lambda x: self.layer(x), lambda x: x.cos(), (x,))
         with torch.autocast("cpu", torch.bfloat16):
             low = self.layer(x).relu()
-        steps, z = torch.while_loop(lambda i, z: z.abs().sum() < 50, lambda i, z: (i + 1, z * 2), (torch.tensor(0), y))
+        steps, z = torch.while_loop(
+            lambda i, z: z.abs().sum() < 50, lambda i, z: (i + 1, z * 2), (torch.tensor(0), y)
+        )
         return steps, z, low
 
 
@@ -202,14 +229,24 @@ def test_a_compressed_archive(linear_file):
         ("model.json", lambda data: data[:-9], "its description is malformed"),
         ("model.json", lambda data: data.replace(b'"nodes"', b'"knots"'), "its description is malformed"),
         ("model.json", lambda data: b"[" * 100000, "nested over"),
-        ("model.json", lambda data: json.dumps(json.loads(data) | {"schema_version": {"major": 9}}), "version 9"),
-        ("weights_config.json", lambda data: data.replace(b'"use_pickle": false', b'"use_pickle": true'), "pickled"),
+        (
+            "model.json",
+            lambda data: json.dumps(json.loads(data) | {"schema_version": {"major": 9}}),
+            "version 9",
+        ),
+        (
+            "weights_config.json",
+            lambda data: data.replace(b'"use_pickle": false', b'"use_pickle": true'),
+            "pickled",
+        ),
         ("weight_0", lambda data: bytes(100 << 20), "inflates to more than"),
         ("byteorder", lambda data: b"big", "big-endian"),
     ],
 )
 def test_bad_files(linear_file, entry, edit, message):
-    file = edited(linear_file, lambda name, data: edit(data) if name.endswith(entry) else data, zipfile.ZIP_DEFLATED)
+    file = edited(
+        linear_file, lambda name, data: edit(data) if name.endswith(entry) else data, zipfile.ZIP_DEFLATED
+    )
     with pytest.raises(stoker.Error, match=message):
         stoker.Module(file)
 

@@ -36,7 +36,8 @@ TIMM = [
 SMALL = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 128}
 TEXT = SMALL | {"vocab_size": 100, "use_cache": False}
 TRANSFORMERS = {
-    "bart": TEXT | {"decoder_layers": 2, "decoder_attention_heads": 4, "encoder_ffn_dim": 128, "decoder_ffn_dim": 128},
+    "bart": TEXT
+    | {"decoder_layers": 2, "decoder_attention_heads": 4, "encoder_ffn_dim": 128, "decoder_ffn_dim": 128},
     "clip_vision_model": SMALL | {"image_size": 64},
     "deberta-v2": TEXT | {"relative_attention": True, "pos_att_type": ["c2p", "p2c"], "position_buckets": 8},
     "distilbert": TEXT | {"hidden_dim": 128},
@@ -84,8 +85,12 @@ def test_suite(device, name, form):
 def test_one_plan_takes_the_sizes_that_were_exported(device, name):
     model = SUITE[name]
     module, inputs = model.create(), tuple(model.inputs(Size(batch=2)).values())
-    axes = {0: torch.export.Dim("batch", max=8)} | ({1: torch.export.Dim("length", max=256)} if model.is_text else {})
-    engine = stoker.build(exported(module, inputs, dynamic_shapes=[axes] * len(inputs)), device=device, tune=False)
+    axes = {0: torch.export.Dim("batch", max=8)} | (
+        {1: torch.export.Dim("length", max=256)} if model.is_text else {}
+    )
+    engine = stoker.build(
+        exported(module, inputs, dynamic_shapes=[axes] * len(inputs)), device=device, tune=False
+    )
     assert engine.is_async
     for size in (Size(1, 7), Size(3, 200)):
         inputs = model.inputs(size).values()
@@ -96,7 +101,11 @@ def test_one_plan_takes_the_sizes_that_were_exported(device, name):
 @pytest.mark.parametrize("name", TORCHVISION)
 def test_torchvision(device, name, form):
     torch.manual_seed(0)
-    options = {"weights_backbone": None} if name in torchvision.models.list_models(torchvision.models.segmentation) else {}
+    options = (
+        {"weights_backbone": None}
+        if name in torchvision.models.list_models(torchvision.models.segmentation)
+        else {}
+    )
     options |= {"init_weights": False} if name in ("googlenet", "inception_v3") else {}
     side = TORCHVISION[name]
     check(device, form, *settled(torchvision.models.get_model(name, **options), (3, side, side)))
@@ -132,9 +141,13 @@ def test_transformers(device, name, form):
     torch.manual_seed(0)
     model = AutoModel.from_config(AutoConfig.for_model(name, **TRANSFORMERS[name])).eval()
     vary_constant_parameters(model)
-    text = {"input_ids": torch.randint(3, 100, (2, 20)), "attention_mask": (torch.arange(20) < torch.tensor([[20], [13]])).long()}
+    text = {
+        "input_ids": torch.randint(3, 100, (2, 20)),
+        "attention_mask": (torch.arange(20) < torch.tensor([[20], [13]])).long(),
+    }
     inputs = {
-        "input_ids": text | ({"decoder_input_ids": torch.randint(3, 100, (2, 7))} if model.config.is_encoder_decoder else {}),
+        "input_ids": text
+        | ({"decoder_input_ids": torch.randint(3, 100, (2, 7))} if model.config.is_encoder_decoder else {}),
         "pixel_values": {"pixel_values": torch.randn(2, 3, 64, 64)},
         "input_values": {"input_values": torch.randn(2, 4000)},
     }[model.main_input_name]

@@ -53,7 +53,9 @@ def tensors(seed, dtype):
         "scalar": torch.randn(()),
         "unit": torch.rand(shape) * 0.9 + 0.05,
         "positive": torch.rand(shape) * 4 + 0.25,
-        "odd": torch.where(x > 1, torch.inf, torch.where(x < -1, torch.nan, torch.where(x.abs() < 0.1, -torch.inf, x))),
+        "odd": torch.where(
+            x > 1, torch.inf, torch.where(x < -1, torch.nan, torch.where(x.abs() < 0.1, -torch.inf, x))
+        ),
         "distinct": torch.randperm(math.prod(shape)).reshape(shape),
         "image": torch.randn(pick(2, 3), 4, pick(7, 12), pick(7, 12)),
         "volume": torch.randn(2, 2, pick(3, 4), pick(4, 5), pick(4, 6)),
@@ -113,7 +115,10 @@ def prepare(family, form, seed, dtype):
             used = re.findall(r"\w+::\w+", str(module.inlined_graph))
         else:
             file = exported(module, arguments, decompose=form == "decomposed")
-            used = [f"{space}::{name}" for space, name in re.findall(r"torch\.ops\.(\w+)\.(\w+)", file.decode("latin-1"))]
+            used = [
+                f"{space}::{name}"
+                for space, name in re.findall(r"torch\.ops\.(\w+)\.(\w+)", file.decode("latin-1"))
+            ]
         return file, arguments, module(*arguments), set(used)
 
 
@@ -159,9 +164,13 @@ TESTED_ELSEWHERE = set()
 
 
 def test_every_operator_has_a_case():
-    manual = (Path(__file__).parents[3] / "docs/operators.md").read_text().partition("## PyTorch's operators")[2]
+    manual = (
+        (Path(__file__).parents[3] / "docs/operators.md").read_text().partition("## PyTorch's operators")[2]
+    )
     rows = re.findall(r"^\| (`.*?) \|", manual, re.MULTILINE)
-    listed = {name if "::" in name else f"aten::{name}" for row in rows for name in re.findall(r"`(.*?)`", row)}
+    listed = {
+        name if "::" in name else f"aten::{name}" for row in rows for name in re.findall(r"`(.*?)`", row)
+    }
     used = set(re.findall(r"\w+::\w+", str(torch.jit.load(io.BytesIO(scripted_numbers())).inlined_graph)))
     for family, variant in itertools.product(FAMILIES, QUICK):
         used |= prepare(family, *variant)[-1]
