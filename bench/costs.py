@@ -7,6 +7,7 @@ growth: the time and the peak memory of one dynamic plan, at a batch and at ten 
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -54,7 +55,9 @@ def cost_of(path: Path, name: str, size: Size, args: argparse.Namespace, folder:
     inputs = folder / "inputs.npz"
     np.savez(inputs, allow_pickle=False, **{key: x.numpy() for key, x in MODELS[name].inputs(size).items()})
     command = [sys.executable, "-m", "bench.first_run", str(path), str(inputs), str(args.threads)]
-    return Cost(**json.loads(subprocess.check_output(command)))
+    # Otherwise NumPy's own threads would still be spinning after its import.
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    return Cost(**json.loads(subprocess.check_output(command, env=environment)))
 
 
 def time_starts(args: argparse.Namespace, folder: Path) -> None:

@@ -85,7 +85,8 @@ class BlockedProduct {
     has_many_rows_ = rows >= many_rows;
     has_cached_weights_ =
         panels_.bytes() <= (has_many_rows_ ? barely_cached_weight_bytes : cached_weight_bytes);
-    blocking_ = {batches, rows, panels_.size(), block_rows(rows, contraction.threads), contraction.threads};
+    blocking_ = {batches, rows, panels_.size(), block_rows(rows, contraction.threads.count),
+                 contraction.threads.count};
     work_ = contraction.result.elements() * (1 + depth_ / 8) + packed_bytes() / 4;
     if (contraction.packed == nullptr) return;
     const auto pack_constants = [&](std::byte* to) {
@@ -162,19 +163,20 @@ class BlockedProduct {
   }
 
   void pack(std::byte* to, std::byte* weights, Threads threads) const {
+    const Index wide_bytes = depth_ * multiplier_.panel_vectors * multiplier_.lanes * Index{sizeof(float)};
+    const AlignedBytes memory = narrow_ ? allocate_aligned(threads.count * wide_bytes, cache_line) : nullptr;
+    const auto pack_panel = [&](Index batch, Index panel, int thread) {
+      const Matrix source = source_matrix(weights, batch);
+      std::byte* matrix = to + batch * panels_.bytes();
+      if (!narrow_) return panels_.pack(matrix, panel, source, gemm_.weights.type);
+      panels_.pack_narrowed(matrix, panel, source, gemm_.weights.type, depth_, *narrow_,
+                            memory.get() + thread * wide_bytes);
+    };
     parallel_for(threads, source_batches_.elements() * panels_.size(), packed_bytes() / 4,
-                 [&](Index begin, Index end, int) {
-                   for (Index item = begin; item < end; ++item) {
-                     const Index batch = item / panels_.size();
-                     pack_panel(to + batch * panels_.bytes(), item % panels_.size(),
-                                source_matrix(weights, batch));
-                   }
+                 [&](Index begin, Index end, int thread) {
+                   for (Index item = begin; item < end; ++item)
+                     pack_panel(item / panels_.size(), item % panels_.size(), thread);
                  });
-  }
-
-  void pack_panel(std::byte* to, Index index, Matrix source) const {
-    if (narrow_) return panels_.pack_narrowed(to, index, source, gemm_.weights.type, depth_, *narrow_);
-    panels_.pack(to, index, source, gemm_.weights.type);
   }
 
   // The busiest memory of the rows that follow a block, were they dense. `x_end` is that of its last segment.

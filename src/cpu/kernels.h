@@ -48,7 +48,7 @@ struct Contraction {
   Layout result, x, weights;
   std::optional<Function> epilogue;
   bool allow_bf16, has_byte_factors;
-  int threads;
+  Threads threads;
   /// Where the weights are constant: their address, and where their packed form is kept for all contexts.
   std::byte* constant_weights;
   PackedWeights* packed;

@@ -200,7 +200,7 @@ bool is_suitable(const Contraction& contraction) {
 }
 
 std::optional<Kernel> make_kernel(const Contraction& contraction, const Problem& problem) try {
-  const ScopedThreads scope(contraction.threads);
+  const ScopedThreads scope(contraction.threads.count);
   Epilogue epilogue(contraction.result, contraction.epilogue, true);
   // Older releases add a residual only in their slow kernels.
   if (epilogue.has_residual()) epilogue = {contraction.result, contraction.epilogue, false};

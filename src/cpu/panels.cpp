@@ -53,10 +53,9 @@ void Panels::pack(std::byte* to, Index index, Matrix source, DataType source_typ
 }
 
 void Panels::pack_narrowed(std::byte* to, Index index, Matrix source, DataType source_type, Index depth,
-                           const NarrowMultiplier& multiplier) const {
+                           const NarrowMultiplier& multiplier, std::byte* memory) const {
   const Panel& panel = panels_[index];
-  const AlignedBytes memory = allocate_aligned(depth * panel.row_bytes, cache_line);
-  const Tile wide{memory.get(), panel.row_bytes};
+  const Tile wide{memory, panel.row_bytes};
   copy_widened(wide, type_, source.from(0, panel.column), source_type, depth, panel.columns);
   multiplier.narrow_columns({to + panel.offset, panel.row_bytes}, wide, depth, panel.columns);
 }

@@ -27,9 +27,10 @@ class Panels {
 
   /// Writes one panel of the packed matrix `to`. A source of a half type is widened.
   void pack(std::byte* to, Index index, Matrix source, DataType source_type) const;
-  /// The same, for panels that are as deep as the words of `depth` factors.
+  /// The same, for panels that are as deep as the words of `depth` factors. `memory` has room for a panel of
+  /// fp32.
   void pack_narrowed(std::byte* to, Index index, Matrix source, DataType source_type, Index depth,
-                     const NarrowMultiplier& multiplier) const;
+                     const NarrowMultiplier& multiplier, std::byte* memory) const;
   /// Undoes the packing of every panel, for a source of the same type.
   void unpack(Matrix source, std::byte* from) const;
 

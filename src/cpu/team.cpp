@@ -4,6 +4,7 @@
 #include <omp.h>
 
 #include <chrono>
+#include <exception>
 #include <thread>
 
 namespace stoker::kernels {
@@ -27,13 +28,20 @@ void wait_until(const Condition& holds) {
 
 void Team::assemble(const std::function<void()>& lead) {
   is_dismissed_ = false;
+  // No exception may leave a parallel region.
+  std::exception_ptr failure;
 #pragma omp parallel num_threads(claims_.size())
   if (const int thread = omp_get_thread_num(); thread > 0) {
     stand_by(thread);
   } else {
-    lead();
+    try {
+      lead();
+    } catch (...) {
+      failure = std::current_exception();
+    }
     is_dismissed_ = true;
   }
+  if (failure) std::rethrow_exception(failure);
 }
 
 void Team::stand_by(int thread) {

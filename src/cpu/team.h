@@ -18,7 +18,7 @@ class Team {
  public:
   explicit Team(int size) : claims_(size) {}
 
-  /// Runs `lead` on this thread, with the others standing by for its calls of `share_out`. It must not throw.
+  /// Runs `lead` on this thread, with the others standing by for its calls of `share_out`.
   void assemble(const std::function<void()>& lead);
 
   /// Calls `work(share)` once for each of the team's shares.

@@ -71,7 +71,7 @@ class Winograd {
         epilogue_(contraction.result, contraction.epilogue, true),
         input_bytes_(round_up(x_.dims[3], multiplier_.lanes) * size),
         product_bytes_(multiplier_.lanes * multiplier_.panel_vectors * size),
-        blocking_(1, dims_[0] * down_ * across_, panels_.size(), block_squares(), contraction.threads),
+        blocking_(1, dims_[0] * down_ * across_, panels_.size(), block_squares(), contraction.threads.count),
         weights_(contraction.packed->get(m == 2 ? Form::winograd_2 : Form::winograd_4, panels_.bytes(),
                                          [&](std::byte* to) { pack(to, contraction); })) {}
 
@@ -144,7 +144,8 @@ class Winograd {
     const auto lines = [&](const std::byte* data, Index height, Index line_bytes) {
       const Index begin = first.image * height + first.y;
       const Index count = end.image * height + end.y - begin;
-      return Ahead::halves(data + begin * line_bytes, count * line_bytes).part(panel - block.first_panel, block.end_panel - block.first_panel);
+      return Ahead::halves(data + begin * line_bytes, count * line_bytes)
+          .part(panel - block.first_panel, block.end_panel - block.first_panel);
     };
     // The squares above have already read the first line of x.
     return {lines(call.operands[0] + x_.strides[1], x_.dims[1], x_.strides[1]),

@@ -30,6 +30,7 @@ Placement::Placement(const Stretch& stretch, const ir::Uses& uses, StepWriter& s
     if (node->is<ir::Reshape>() && whole) offer(node->operands[0], whole->reshaped(node->operands[0]->shape));
     const auto* concat = node->as<ir::Concat>();
     if (concat == nullptr || !uses.is_live(&*node)) continue;
+    if (!whole) whole = joined_destinations(*node, concat->axis);
     if (!whole) whole = steps.temporary(concat_type(*node), node->shape);
     Dim start = 0;
     for (const ir::Edge part : node->operands) {
@@ -37,6 +38,20 @@ Placement::Placement(const Stretch& stretch, const ir::Uses& uses, StepWriter& s
       start = start + part->shape[concat->axis];
     }
   }
+}
+
+// Where the parts already lie side by side in a later Concat, as in a stack of features that keeps growing.
+std::optional<View> Placement::joined_destinations(const ir::Node& concat, int axis) const {
+  std::optional<View> whole = destination(concat.operands[0]);
+  if (!whole || whole->type != concat_type(concat)) return std::nullopt;
+  whole->shape = concat.shape;
+  Dim start = 0;
+  for (const ir::Edge part : concat.operands) {
+    const std::optional<View>& place = destination(part);
+    if (!place || !place->is_same(whole->sliced(axis, start, part->shape[axis]))) return std::nullopt;
+    start = start + part->shape[axis];
+  }
+  return whole;
 }
 
 void Placement::offer(ir::Edge node, const std::optional<View>& destination) {

@@ -25,6 +25,7 @@ class Placement {
   View allocate(ir::Edge node, DataType type, bool (View::*suits)() const = &View::is_dense);
 
  private:
+  std::optional<View> joined_destinations(const ir::Node& concat, int axis) const;
   void offer(ir::Edge node, const std::optional<View>& destination);
 
   StepWriter& steps_;

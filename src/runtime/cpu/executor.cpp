@@ -7,6 +7,7 @@
 
 #include "base/integer.h"
 #include "cpu/chain.h"
+#include "cpu/onednn.h"
 #include "plan/access.h"
 #include "runtime/cpu/decode.h"
 #include "runtime/cpu/make_kernel.h"
@@ -75,6 +76,14 @@ bool suits_team(std::span<const ReadyStep> steps) {
          std::ranges::none_of(steps, [](const ReadyStep& step) { return step.kernel.needs_openmp; });
 }
 
+// oneDNN sees only one thread from within a team.
+bool suits_team_for_packing(const SharedPlan& shared, std::span<const SharedStep> steps) {
+  constexpr std::uint64_t least_bytes = 1 << 20;
+  return shared.threads > 1 && shared.plan.weight_bytes() >= least_bytes &&
+         !kernels::has_bf16_matrix_unit() &&
+         std::ranges::count_if(steps, [](const SharedStep& step) { return step.packed != nullptr; }) >= 2;
+}
+
 class CpuExecutor : public Executor {
  public:
   explicit CpuExecutor(const SharedPlan& shared)
@@ -84,9 +93,12 @@ class CpuExecutor : public Executor {
     auto& [symbols, steps, wants_team] = stretches_[stretch];
     if (symbols && std::ranges::equal(*symbols, frame.symbols)) return;
     symbols.reset();
-    steps.resize(shared_.stretches[stretch].size());
-    for (std::size_t i = 0; i < steps.size(); ++i)
-      prepare_step(shared_.stretches[stretch][i], steps[i], frame);
+    const std::vector<SharedStep>& shared = shared_.stretches[stretch];
+    const bool packs = steps.empty() && suits_team_for_packing(shared_, shared);
+    steps.resize(shared.size());
+    with_threads(packs, [&] {
+      for (std::size_t i = 0; i < steps.size(); ++i) prepare_step(shared[i], steps[i], frame);
+    });
     for (std::size_t i = 0; i < steps.size(); i += steps[i].chain ? steps[i].chain->size() : 1) {
       steps[i].chain = find_chain(std::span(steps).subspan(i), shared_.threads);
       if (steps[i].chain) reserve_memory(0, steps[i].chain->thread_bytes());
@@ -118,6 +130,13 @@ class CpuExecutor : public Executor {
   std::optional<std::uint32_t> take_failure() override { return std::exchange(failure_, std::nullopt); }
 
  private:
+  template <class Work>
+  void with_threads(bool as_team, const Work& work) {
+    threads_ = {shared_.threads, as_team ? &team_ : nullptr};
+    if (as_team) return team_.assemble(std::cref(work));
+    work();
+  }
+
   // A step whose own layouts have not changed keeps its kernel.
   void prepare_step(const SharedStep& shared, ReadyStep& ready, const Frame& frame) {
     const plan::CpuStep& step = *shared.step;
@@ -128,8 +147,7 @@ class CpuExecutor : public Executor {
     if (ready.step != nullptr && next.layouts == ready.layouts && next.values == ready.values) return;
 
     std::byte* weights = shared.packed ? frame.resolve(*shared.views[1]->address()) : nullptr;
-    next.kernel =
-        make_kernel(step, {next.layouts, next.values, shared_.threads, weights, shared.packed.get()});
+    next.kernel = make_kernel(step, {next.layouts, next.values, threads_, weights, shared.packed.get()});
     reserve_memory(next.kernel.shared_bytes, next.kernel.thread_bytes);
     next.operand_count = items(step.operands()).size();
     for (const plan::CpuView* view : shared.views) next.addresses.push_back(*view->address());
@@ -174,9 +192,7 @@ class CpuExecutor : public Executor {
         steps = steps.subspan(count);
       }
     };
-    threads_ = {shared_.threads, stretch.wants_team ? &team_ : nullptr};
-    if (stretch.wants_team) return team_.assemble(std::ref(run_all));
-    run_all();
+    with_threads(stretch.wants_team, run_all);
   }
 
   // Runs the first of the steps, or the chain that it starts, and gives how many have run.

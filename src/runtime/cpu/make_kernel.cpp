@@ -176,7 +176,7 @@ class Factory {
     expect(x().is_packed() && result().is_dense());
     if (step_.operation() == CpuOperation::reduce) {
       expect(result().dims == with_size(x().dims, 1, 1));
-      return make_reduce(x(), combine(), circumstances_.threads);
+      return make_reduce(x(), combine(), circumstances_.threads.count);
     }
     expect(result().dims == x().dims);
     return make_cumulate(result(), x(), combine());

@@ -14,7 +14,7 @@ struct Circumstances {
   std::span<const kernels::Layout> layouts;
   /// The step's `values`, worked out.
   std::span<const kernels::Index> values;
-  int threads;
+  kernels::Threads threads;
   /// Both are null unless the second operand is the same in every run.
   std::byte* constant_weights;
   kernels::PackedWeights* packed;
