@@ -115,7 +115,7 @@ EXTRAS = {
 # These are only ever timed, never profiled for what to improve.
 UNSEEN = {
     name: from_torchvision(name)
-    for name in ("densenet121", "mobilenet_v3_large", "regnet_y_800mf", "squeezenet1_1", "swin_t")
+    for name in ("efficientnet_v2_s", "googlenet", "swin_v2_t", "vgg11_bn", "wide_resnet50_2")
 }
 
 MODELS = SUITE | EXTRAS | UNSEEN

@@ -15,6 +15,20 @@ inline constexpr std::size_t cache_line = 64;
 /// written again.
 void release_pages(std::span<std::byte> bytes);
 
+/// Takes the lines from other cores' caches ahead of the stores. A prefetch for reading would only share
+/// them.
+inline void prefetch_for_writing(const float* start, std::ptrdiff_t count) {
+#pragma GCC unroll 4
+  for (std::ptrdiff_t i = 0; i < count; i += cache_line / sizeof(float)) {
+#ifdef __x86_64__
+    // Compilers give this only under a flag, though processors without it ignore it.
+    asm("prefetchw %0" : : "m"(start[i]));
+#else
+    __builtin_prefetch(start + i, 1);
+#endif
+  }
+}
+
 /// Memory that is only freed all at once. Small pieces share huge pages, which are far cheaper to touch for
 /// the first time and to stream through. Any thread may call it.
 class Arena {

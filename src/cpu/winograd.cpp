@@ -20,6 +20,8 @@ constexpr Index least_channels = 16;
 constexpr Index most_squares = 54;
 constexpr Index least_squares = 18;
 constexpr Index cached_bytes = 640 << 10;
+// Images of this size are unlikely to be in any cache.
+constexpr Index streamed_bytes = 6 << 20;
 
 // What each of a filter's three taps adds to each position along one axis.
 std::vector<std::array<double, 3>> filter_transform(Index m) {
@@ -69,6 +71,7 @@ class Winograd {
         transforms_(winograd_transforms(m)),
         panels_(multiplier_, DataType::fp32, positions_ * x_.dims[3], dims_[3]),
         epilogue_(contraction.result, contraction.epilogue, true),
+        streams_(panels_.bytes() <= cached_bytes && (product(dims_) + x_.elements()) * size > streamed_bytes),
         input_bytes_(round_up(x_.dims[3], multiplier_.lanes) * size),
         product_bytes_(multiplier_.lanes * multiplier_.panel_vectors * size),
         blocking_(1, dims_[0] * down_ * across_, panels_.size(), block_squares(), contraction.threads.count),
@@ -139,6 +142,7 @@ class Winograd {
 
   // One panel's share of the lines of x and of the result that start in the next block.
   std::array<Ahead, 2> next_lines(const Call& call, const Blocking::Block& block, Index panel) const {
+    if (!streams_) return {};
     const Corner first = corner_of(round_up(block.row + block.rows, across_));
     const Corner end = corner_of(round_up(block.row + 2 * block.rows, across_));
     const auto lines = [&](const std::byte* data, Index height, Index line_bytes) {
@@ -165,7 +169,7 @@ class Winograd {
                             .b = weights_ + panel.offset + position * x_.dims[3] * panel.row_bytes,
                             .output = {{products.row<std::byte>(position), product_bytes_}},
                             .region = {0, squares, 0, panel.row_bytes / size},
-                            .prefetches = panels_.bytes() > cached_bytes,
+                            .prefetches = !streams_,
                             .ahead = ahead[position % 2].part(position / 2, positions_ / 2)});
     }
   }
@@ -180,7 +184,16 @@ class Winograd {
       const Index row = (image * dims_[1] + y) * width + x;
       const Index lines = std::min(m_, dims_[1] - y);
       const Index pixels = std::min((block.rows - done) * m_, width - x);
+      const auto prefetch = [&](Index first) {
+        for (Index line = 0; line < lines; ++line) {
+          for (Index pixel = first; pixel < std::min(first + m_, pixels); ++pixel)
+            prefetch_for_writing(output.tile.row<float>(row + line * width + pixel) + panel.column,
+                                 panel.columns);
+        }
+      };
+      prefetch(0);
       for (Index pixel = 0; pixel < pixels; pixel += m_, ++done) {
+        prefetch(pixel + m_);
         transforms_.output(output, {products.data + done * product_bytes_, products.stride},
                            {row + pixel, pixels - pixel, panel.column, panel.columns}, lines, width);
       }
@@ -200,6 +213,8 @@ class Winograd {
   WinogradTransforms transforms_;
   Panels panels_;
   Epilogue epilogue_;
+  /// Whether x and the result are fetched ahead, rather than the weights.
+  bool streams_;
   /// What one square takes at one position, before and after the product.
   Index input_bytes_, product_bytes_;
   Blocking blocking_;

@@ -162,6 +162,45 @@ TEST(CpuMovement, ViewsAndPartsOfAConcatNeedNoCopy) {
   EXPECT_THAT(trial.steps(), ElementsAre("map", "map"));
 }
 
+TEST(CpuMovement, AConcatThatKeepsGrowingNeedsNoCopy) {
+  Trial trial(0);
+  const Array x = trial.integers(DataType::fp32, {5, 1});
+  ir::Edges parts{trial.input(x, true) + 1};
+  parts.push_back(parts[0] * 2);
+  while (parts.size() < 5)
+    parts.push_back(ir::matmul(ir::concat(parts, 1), trial.constant(Array(x.type, {std::ssize(parts), 1},
+                                                                          [](const Shape&) { return 1; }))));
+  const Array expected(x.type, {5, 5},
+                       [&](const Shape& i) { return (x.at(i) + 1) * std::array{1, 2, 3, 6, 12}[i[1]]; });
+  EXPECT_TRUE(agree(trial.run(ir::concat(parts, 1)), expected));
+  EXPECT_THAT(trial.steps(), ElementsAre("map", "map", "matmul", "matmul", "matmul"));
+}
+
+// Parts that lie side by side in one Concat may come in any other order in the next.
+TEST(CpuMovement, ConcatsThatShareTheirParts) {
+  for (int seed = 0; seed < 60; ++seed) {
+    Trial trial(seed);
+    const Array x = trial.integers(DataType::fp32, {2, 2});
+    const Edge input = trial.input(x);
+    ir::Edges outputs;
+    std::vector<Array> expected;
+    for (Index count = 2; count <= 4; ++count) {
+      const auto axis = static_cast<int>(trial.between(0, 1));
+      ir::Edges parts;
+      std::vector<double> shifts;
+      for (Index i = 0; i < count; ++i)
+        parts.push_back(input +
+                        shifts.emplace_back(10 * (1 + (trial.chance(0.7) ? i : trial.between(0, 3)))));
+      outputs.push_back(ir::concat(parts, axis) * 2);
+      expected.emplace_back(x.type, with(x.shape, axis, 2 * count), [&](const Shape& i) {
+        return 2 * (x.at(with(i, axis, i[axis] % 2)) + shifts[i[axis] / 2]);
+      });
+    }
+    const std::vector<Array> results = trial.run(outputs);
+    for (std::size_t i = 0; i < results.size(); ++i) ASSERT_TRUE(agree(results[i], expected[i]));
+  }
+}
+
 Array any_indices(Trial& trial, Shape shape, int axis, Index size) {
   for (int i = 0; i < std::ssize(shape); ++i) shape[i] = i != axis && trial.chance(0.5) ? 1 : shape[i];
   return trial.integers(trial.one_of({DataType::int32, DataType::int64}), shape, -size, size - 1);

@@ -25,6 +25,12 @@ TEST(CpuTeam, EachShareOfEachRoundRunsOnce) {
   }
 }
 
+TEST(CpuTeam, TheLeadsExceptionReachesTheCaller) {
+  Team team(2);
+  EXPECT_THROW(team.assemble([] { throw std::bad_alloc(); }), std::bad_alloc);
+  EXPECT_THAT(count_rounds(team, 2, 10), testing::Each(10));
+}
+
 TEST(CpuTeam, TheLeadDoesItAllWhereOpenMpGivesNoThreads) {
   const int levels = omp_get_max_active_levels();
   omp_set_max_active_levels(0);

@@ -66,11 +66,13 @@ HWY_INLINE void add_segment(Sums<rows, vectors>& sums, const Product& product, c
 
 // The processor's own prefetcher does not foresee these short pieces of rows.
 template <int rows, int vectors>
-HWY_INLINE void prefetch(Tile tile, Index row, Index column) {
-  if (tile.data == nullptr) return;
+HWY_INLINE void prefetch(const Output& output, Index row, Index column) {
+  const Tile residual = output.finish.residual;
   STOKER_UNROLLED for (int i = 0; i < rows; ++i) {
+    prefetch_for_writing(output.tile.row<float>(row + i) + column, vectors * lanes);
+    if (residual.data == nullptr) continue;
     STOKER_UNROLLED for (Index at = 0; at < vectors * lanes; at += cache_line / sizeof(float)) {
-      __builtin_prefetch(tile.row<float>(row + i) + column + at);
+      __builtin_prefetch(residual.row<float>(row + i) + column + at);
     }
   }
 }
@@ -82,10 +84,7 @@ HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const Product& product, Index& row,
   const Region region = product.region;
   Prefetcher prefetcher = shared_prefetcher;
   for (; row + rows <= end; row += rows) {
-    if (product.is_output_cold) {
-      prefetch<rows, vectors>(product.output.tile, region.row + row, region.column);
-      prefetch<rows, vectors>(product.output.finish.residual, region.row + row, region.column);
-    }
+    if (product.is_output_cold) prefetch<rows, vectors>(product.output, region.row + row, region.column);
     Sums<rows, vectors> sums;
     const float* b = as<float>(product.b);
     for (Index segment = 0; segment < product.segments; ++segment) {
