@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(stoker VERSION 0.1.0 LANGUAGES C CXX)
 
-option(STOKER_ONEDNN "Use oneDNN for the CPU's matmul and convolution in bf16" ON)
+option(STOKER_ONEDNN "Use oneDNN for the CPU's bf16 on Intel's AMX" ON)
 option(STOKER_TESTS "Build the tests" OFF)
 option(STOKER_FUZZ "Build the libFuzzer targets, as fuzz/run does" OFF)
 # -DPython_EXECUTABLE=... builds the Python package too, for that interpreter.
