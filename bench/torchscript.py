@@ -16,7 +16,7 @@ from torch import Tensor, nn
 import stoker
 from bench.models.suite import SUITE, Size
 
-STARTS = 7
+STARTS = 11
 CALLS = 5000
 ROUNDS = 20
 

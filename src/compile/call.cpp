@@ -125,7 +125,7 @@ FlatCall flatten(const Call& call) {
   flattener.add(call.arguments);
   flat.argument_leaves = flat.leaves.size();
   flattener.add(call.state);
-  flat.form += call.wants_tensors ? 't' : 'v';
+  flat.form += {call.wants_tensors ? 't' : 'v', call.may_guess ? 'g' : 'a'};
   for (const Value& answer : call.answers) flattener.add_whole(answer);
   return flat;
 }

@@ -24,6 +24,8 @@ struct Call {
   Values answers;
   /// Whether each number in the result must be an output of the graph, even if it is known.
   bool wants_tensors = false;
+  /// False once a run has failed in a `Program` that has guesses.
+  bool may_guess = true;
 };
 
 /// Adds arguments that are given by position. Too many are an error.

@@ -45,6 +45,8 @@ std::vector<NamedPass> pipeline(const BuildOptions& options) {
   };
 }
 
+}  // namespace
+
 bool has_node(const ir::Graph& graph, const std::string& name) {
   return std::ranges::any_of(graph.nodes(), [&](const ir::Node& node) {
     const auto* choice = node.as<ir::If>();
@@ -53,8 +55,6 @@ bool has_node(const ir::Graph& graph, const std::string& name) {
            (choice && (has_node(*choice->then_branch, name) || has_node(*choice->else_branch, name)));
   });
 }
-
-}  // namespace
 
 plan::Image compile(const ir::Graph& graph, const BuildOptions& options) {
   for (const std::string& name : options.keep_fp32) {

@@ -21,7 +21,7 @@ namespace stoker::compile {
 /// What a model does for one kind of call.
 struct Program {
   /// Its inputs are leaves of the call, by name. A leaf that is not among them has decided its structure, and
-  /// it holds only for that value. With no outputs, nothing is run.
+  /// it holds only for that value. With no outputs and no checks, nothing is run.
   std::shared_ptr<ir::Graph> graph;
   Recipe result;
   /// New values for `Call::state`. They are made from the last `state_outputs` outputs.
@@ -30,6 +30,8 @@ struct Program {
   /// The rest of the call depends on `result` in a way that no graph can express. The call is made again with
   /// that as one more of its `answers`.
   bool is_question = false;
+  /// It has taken some data to be typical, in place of a question, and its run fails where that is wrong.
+  bool has_guesses = false;
 };
 
 /// A model file of any format. Thread-safe.

@@ -80,9 +80,13 @@ class Module::State {
 
   std::optional<Outcome> run(Call& call, bool may_change_state, Stream stream) {
     for (call.answers.clear();;) {
-      std::optional<Outcome> outcome = specializations.run(call, may_change_state, stream);
-      if (!outcome || !outcome->source->program().is_question) return outcome;
-      call.answers.push_back(result_of(*outcome));
+      try {
+        std::optional<Outcome> outcome = specializations.run(call, may_change_state, stream);
+        if (!outcome || !outcome->source->program().is_question) return outcome;
+        call.answers.push_back(result_of(*outcome));
+      } catch (const compile::WrongGuess&) {
+        call.may_guess = false;
+      }
     }
   }
 

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <set>
 #include <utility>
 
 #include "compile/build.h"
+#include "ir/builder.h"
 
 namespace stoker::compile {
 namespace {
@@ -26,12 +28,27 @@ bool allows(const Shape& dims, const Shape& shape) {
       dims, shape, [](std::int64_t dim, std::int64_t size) { return dim == dynamic || dim == size; });
 }
 
+// Inputs that share a symbol must be checked for their agreement.
+bool has_checks(const ir::Graph& graph) {
+  std::set<int> symbols;
+  for (const ir::Port& input : graph.inputs()) {
+    for (const Dim& dim : input.edge->shape) {
+      if (dim.symbol() && !symbols.insert(dim.symbol()->id).second) return true;
+    }
+  }
+  return std::ranges::any_of(graph.nodes(), &ir::Node::is_for_host);
+}
+
 }  // namespace
 
 Specialization::Specialization(Program program, std::string form, std::span<const Leaf> leaves,
                                const BuildOptions& options, runtime::WeightStore& weights)
     : program_(std::move(program)), form_(std::move(form)) {
   const std::shared_ptr<ir::Graph> graph = std::exchange(program_.graph, {});
+  if (graph->outputs().empty() && has_checks(*graph)) {
+    graph->add_output("nothing", constant(*graph, {DataType::boolean, {0}}, {}));
+    program_.state_outputs = 1;
+  }
   if (!graph->outputs().empty()) engine_ = build_graph(*graph, options, &weights);
   for (const Leaf& leaf : leaves) {
     const std::optional<Binding> input = engine_ ? engine_->binding(leaf.name) : std::nullopt;

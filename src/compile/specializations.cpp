@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "compile/compile.h"
 #include "runtime/messages.h"
 #include "runtime/shapes.h"
 
@@ -32,6 +33,18 @@ std::vector<std::vector<Leaf>> attempts_at(std::vector<Leaf> leaves) {
   return attempts;
 }
 
+// The options name parts of `forward`, which the graph of another method or of a question may lack.
+BuildOptions narrowed(BuildOptions options, const ir::Graph& graph) {
+  const auto has_port = [](const std::vector<ir::Port>& ports, const std::string& name) {
+    return std::ranges::count(ports, name, &ir::Port::name) > 0;
+  };
+  std::erase_if(options.io_types, [&](const auto& entry) {
+    return !has_port(graph.inputs(), entry.first) && !has_port(graph.outputs(), entry.first);
+  });
+  std::erase_if(options.keep_fp32, [&](const std::string& name) { return !has_node(graph, name); });
+  return options;
+}
+
 }  // namespace
 
 std::shared_ptr<const Specializations::List> Specializations::present() {
@@ -45,7 +58,12 @@ std::optional<Specializations::Outcome> Specializations::run(const Call& call, b
   const auto use = [&](const std::shared_ptr<Specialization>& chosen) -> std::optional<Outcome> {
     if (!may_change_state && !chosen->program().changes.empty()) return std::nullopt;
     chosen->last_use = ++clock_;
-    return Outcome{chosen, chosen->run(flat, stream)};
+    try {
+      return Outcome{chosen, chosen->run(flat, stream)};
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::run_failed && chosen->program().has_guesses) throw WrongGuess();
+      throw;
+    }
   };
   while (true) {
     const std::shared_ptr<const List> tried = present();
@@ -87,8 +105,10 @@ std::shared_ptr<Specialization> Specializations::build(const List& list, const C
   if (was_refused) model_.specialize(call, attempts.back());
   for (auto attempt = attempts.begin();; ++attempt) {
     try {
-      return std::make_shared<Specialization>(model_.specialize(call, *attempt), flat.form, *attempt,
-                                              options_, weights_);
+      Program program = model_.specialize(call, *attempt);
+      const bool is_whole = call.method == "forward" && call.class_name.empty() && !program.is_question;
+      const BuildOptions options = is_whole ? options_ : narrowed(options_, *program.graph);
+      return std::make_shared<Specialization>(std::move(program), flat.form, *attempt, options, weights_);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::unsupported || attempt + 1 == attempts.end()) throw;
     }

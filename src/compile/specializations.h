@@ -10,6 +10,9 @@
 
 namespace stoker::compile {
 
+/// Thrown where a program that has guesses has failed, perhaps only because of them.
+struct WrongGuess {};
+
 /// A module's bounded cache, which builds what it lacks. Thread-safe.
 class Specializations {
  public:

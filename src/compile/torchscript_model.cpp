@@ -90,24 +90,17 @@ class TorchScriptModel final : public Model {
   }
 
   Program specialize(const Call& call, std::span<const Leaf> leaves) const override {
-    const script::Answers answers = answers_of(call);
-    const auto evaluate = [&](torch::Tracer& tracer, const script::HostDecided& host_decided) {
-      TorchInputs inputs(tracer, leaves, file_.float_type());
-      const script::NamedValues arguments = convert(call.arguments, inputs);
-      const script::NamedValues state = convert(call.state, inputs);
-      script::Evaluation evaluation(file_, tracer, &answers, host_decided);
+    return naming_file([&] {
+      const script::Answers answers = answers_of(call);
+      script::Means means{&answers, call.may_guess};
       try {
-        return program_of(tracer,
-                          call.class_name.empty()
-                              ? evaluation.call_module(call.method, arguments, replacing(state))
-                              : evaluation.call_object(call.class_name, state, call.method, arguments),
-                          call.wants_tensors);
-      } catch (const script::Question& question) {
-        const torch::Tuple answer{{question.key, question.number}};
-        return Program{.result = add_outputs(tracer, answer, "question", false), .is_question = true};
+        return program_for_call(call, leaves, means);
+      } catch (const Error&) {
+        if (!means.has_guessed) throw;
+        means = {&answers, false};
+        return program_for_call(call, leaves, means);
       }
-    };
-    return naming_file([&] { return with_restarts(evaluate); });
+    });
   }
 
  private:
@@ -126,6 +119,27 @@ class TorchScriptModel final : public Model {
          fmt::join(names_of(*code), "\", \""));
   }
 
+  Program program_for_call(const Call& call, std::span<const Leaf> leaves, script::Means& means) const {
+    Program program = with_restarts([&](torch::Tracer& tracer, const script::HostDecided& host_decided) {
+      TorchInputs inputs(tracer, leaves, file_.float_type());
+      const script::NamedValues arguments = convert(call.arguments, inputs);
+      const script::NamedValues state = convert(call.state, inputs);
+      script::Evaluation evaluation(file_, tracer, means, host_decided);
+      try {
+        return program_of(tracer,
+                          call.class_name.empty()
+                              ? evaluation.call_module(call.method, arguments, replacing(state))
+                              : evaluation.call_object(call.class_name, state, call.method, arguments),
+                          call.wants_tensors);
+      } catch (const script::Question& question) {
+        const torch::Tuple answer{{question.key, question.number}};
+        return Program{.result = add_outputs(tracer, answer, "question", false), .is_question = true};
+      }
+    });
+    program.has_guesses = means.has_guessed;
+    return program;
+  }
+
   script::NamedValues declare(const ParseOptions& options, torch::Tracer& tracer) const {
     return declare_arguments(method_of({}), options, file_.traced_inputs(), file_.float_type(),
                              tracer.root());
@@ -137,7 +151,8 @@ class TorchScriptModel final : public Model {
     return with_restarts([&](torch::Tracer& tracer, const script::HostDecided& host_decided) {
       TorchInputs inputs(tracer, leaves);
       const script::NamedValues constants = convert(state, inputs);
-      script::Evaluation evaluation(file_, tracer, nullptr, host_decided);
+      script::Means means;
+      script::Evaluation evaluation(file_, tracer, means, host_decided);
       return program_of(
           tracer, evaluation.call_module("forward", declare(options, tracer), replacing(constants)), true);
     });
@@ -147,7 +162,8 @@ class TorchScriptModel final : public Model {
   Program program_holding(const ParseOptions& options, const std::set<std::string>& held) const {
     return with_restarts([&](torch::Tracer& tracer, const script::HostDecided& host_decided) {
       HeldState state(tracer);
-      script::Evaluation evaluation(file_, tracer, nullptr, host_decided);
+      script::Means means;
+      script::Evaluation evaluation(file_, tracer, means, host_decided);
       auto [result, changes] = evaluation.call_module(
           "forward", declare(options, tracer), [&](const std::string& path, const torch::Value& stored) {
             return held.contains(path) ? state.hold(path, stored) : stored;

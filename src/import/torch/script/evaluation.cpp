@@ -6,6 +6,21 @@
 #include "base/overloaded.h"
 
 namespace stoker::torch::script {
+namespace {
+
+// Code often assigns an attribute what it held, after a move to a device that does nothing.
+bool is_copy_of(Machine& machine, const Value& original, const Value& value) {
+  machine.spend(1);
+  const Nesting level = machine.nest();
+  machine.aliases.check(value);
+  if (are_identical(original, value)) return true;
+  if (original.type_name() != value.type_name()) return false;
+  if (value.is<Tensor>()) return machine.tracer.edge_of(original) == machine.tracer.edge_of(value);
+  return has_parts(value) && std::ranges::equal(parts_of(original), parts_of(value),
+                                                std::bind_front(is_copy_of, std::ref(machine)));
+}
+
+}  // namespace
 
 // ---- The file's values
 
@@ -147,7 +162,7 @@ Evaluation::Outcome Evaluation::watch(const std::function<Value()>& call) {
     const auto& [original, contents] = before[i++];
     const Value& value = *attribute.owner->find(attribute.name);
     machine_.position = hash_bytes(std::as_bytes(std::span(path)));
-    if (!are_identical(original, value) || contents.has_changed())
+    if (contents.has_changed() || !is_copy_of(machine_, original, value))
       outcome.changes.emplace_back(path, machine_.settle_text(value));
   }
   return outcome;

@@ -12,9 +12,9 @@ class Evaluation {
  public:
   using Outcome = torch::Outcome;
 
-  /// All of these must outlast it, and it must outlast its outcome. Without `answers` it asks no questions.
-  Evaluation(const File& file, Tracer& tracer, const Answers* answers, const HostDecided& host_decided)
-      : file_(file), machine_(tracer, answers), interpreter_(file, machine_, host_decided) {}
+  /// All of these must outlast it, and it must outlast its outcome.
+  Evaluation(const File& file, Tracer& tracer, Means& means, const HostDecided& host_decided)
+      : file_(file), machine_(tracer, means), interpreter_(file, machine_, host_decided) {}
 
   /// Gives the value that an attribute starts the call with, from the one that it has in the file.
   using Revise = std::function<Value(const std::string& path, const Value& stored)>;

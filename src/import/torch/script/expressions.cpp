@@ -244,8 +244,9 @@ std::optional<Value> Interpreter::special_form(const Expression& call, Frame& fr
 
 Value Interpreter::call_operator(const std::string& name, const Expression& call, Frame& frame) {
   // In a region it is only an error, after which the host finds out whether the run goes there.
-  if (!is_defined(name) && frame.source != nullptr && (machine_.may_ask() || machine_.answers == nullptr)) {
-    machine_.answers = nullptr;
+  if (!is_defined(name) && frame.source != nullptr &&
+      (machine_.may_ask() || machine_.means.answers == nullptr)) {
+    machine_.means.answers = nullptr;
     if (!missing_.contains(name)) missing_[name] = file_.describe(*frame.source, call.offset);
   }
   Arguments arguments = evaluate_arguments(call, frame);

@@ -61,8 +61,6 @@ File::File(Archive archive)
       version_(version_of(archive_)),
       data_(read("data")),
       constants_(read("constants")) {
-  if (archive_.contains("byteorder") && as_text(archive_.read("byteorder")) == "big")
-    fail(ErrorCode::unsupported, "the file is big-endian: save it again on a little-endian machine");
   expect(data_.as<Pickle::Instance>(data_.root) != nullptr, "data.pkl holds no module");
   expect(constants_.as<Pickle::Tuple>(constants_.root) != nullptr, "constants.pkl holds no tuple");
   expect(find_class(class_name()) != nullptr, "the code has no class {}", class_name());

@@ -85,8 +85,8 @@ Value Machine::settle_number(const Value& number, std::uint64_t part) {
     fail(ErrorCode::unsupported,
          "a value that depends on data decides the graph's structure, so it takes a Module");
   const auto key = static_cast<std::int64_t>(hash_combine(position, part));
-  if (const auto found = answers->find(key); found != answers->end()) return found->second;
-  if (answers->size() >= most_answers)
+  if (const auto found = means.answers->find(key); found != means.answers->end()) return found->second;
+  if (means.answers->size() >= most_answers)
     fail(ErrorCode::unsupported, "over {} values that depend on data decide the graph's structure",
          most_answers);
   throw Question{number, key};
@@ -117,6 +117,17 @@ std::int64_t Machine::integer(const Value& number, std::uint64_t part) {
   if (const auto* flag = known.as<bool>()) return *flag ? 1 : 0;
   expect(known.is<Dim>(), "an int is needed, not {}", number.type_name());
   return known.as<Dim>()->value();
+}
+
+std::optional<bool> Machine::guess(const Value& condition) {
+  if (!means.may_guess || is_in_region() || from_inputs(condition)) return std::nullopt;
+  const std::optional<Dims> known = ops::known_sizes(tracer.edge_of(condition));
+  if (!known) return std::nullopt;
+  const bool holds = known->front().hint() != 0;
+  require(tracer.root(), holds ? known->front() : 1 - known->front(),
+          "a size that depends on data has led to a branch that only a Module can take");
+  means.has_guessed = true;
+  return holds;
 }
 
 bool Machine::decide(const Value& condition) { return integer(condition) != 0; }

@@ -30,11 +30,19 @@ struct Question {
 
 using Answers = std::map<std::int64_t, Value>;
 
+/// How an evaluation may learn a number that depends on data.
+struct Means {
+  /// Without them it asks no questions.
+  const Answers* answers = nullptr;
+  /// Whether a condition on sizes may be taken to go as it does for typical ones, with a check.
+  bool may_guess = true;
+  bool has_guessed = false;
+};
+
 /// What every part of one evaluation shares: its bounds, its memory, and its ways to learn a number.
 class Machine {
  public:
-  /// Without `answers` it asks no questions.
-  Machine(Tracer& tracer, const Answers* answers) : tracer(tracer), answers(answers) {}
+  Machine(Tracer& tracer, Means& means) : tracer(tracer), means(means) {}
   /// Empties the lists, dicts and instances that it has kept.
   ~Machine();
   Machine(const Machine&) = delete;
@@ -61,7 +69,7 @@ class Machine {
   // ---- Numbers that the evaluation cannot go on without
 
   bool is_in_region() const { return &tracer.graph() != &tracer.root(); }
-  bool may_ask() const { return answers != nullptr && !is_in_region(); }
+  bool may_ask() const { return means.answers != nullptr && !is_in_region(); }
   /// An int or a bool as an expression, if the sizes of the graph's inputs determine it.
   std::optional<Dim> from_inputs(const Value& number);
   bool can_settle(const Value& number) { return is_known(number) || may_ask() || from_inputs(number); }
@@ -72,12 +80,14 @@ class Machine {
   Value settle_text(const Value& value, std::uint64_t part = 0);
   std::int64_t integer(const Value& number, std::uint64_t part = 0);
   bool decide(const Value& condition);
+  /// For a condition on sizes that depend on data, such as whether anything was detected.
+  std::optional<bool> guess(const Value& condition);
 
   /// False for a number that only the run knows.
   static bool is_known(const Value& number);
 
   Tracer& tracer;
-  const Answers* answers;
+  Means& means;
   Aliases aliases;
   /// How many nodes the operators have added for the run to compute.
   std::int64_t work = 0;

@@ -208,6 +208,7 @@ void Interpreter::if_else(const Statement& statement, Frame& frame) {
       side = emit_branch(machine_, site, condition, if_true, if_false);
     });
     if (!failure && !side) return;
+    if (failure) side = machine_.guess(condition);
   }
   mark_position(&statement, frame);
   (side ? *side : decide(condition, failure)) ? if_true() : if_false();

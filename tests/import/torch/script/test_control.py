@@ -189,6 +189,39 @@ def test_lists_whose_length_depends_on_data_are_returned(device):
     assert check(device, positives, *[(randn(5, seed=seed),) for seed in range(4)], (-torch.ones(5),)) == 1
 
 
+def test_a_method_without_tensors_for_results_still_checks(device):
+    def judge(x, n: int):
+        assert bool(x.min() > 0), "it is negative"
+        return "many" if n > 5 else "few"
+
+    def match(x, y):
+        return "same" if x.size(0) == y.size(0) else "different"
+
+    check(device, judge, *[(UP, n) for n in (1, 2, 9, 3, 8)])
+    check(device, match, *[(randn(a), randn(b)) for a, b in [(1, 1), (2, 2), (3, 4), (5, 5)]])
+    with pytest.raises(stoker.Error, match="it is negative"):
+        stoker.Module(scripted(judge), device=device)(-UP.numpy(), 1)
+
+
+def summarize(x):
+    found = x[x > 0]
+    return found.reshape(1, -1) if found.numel() > 0 else found
+
+
+def test_a_size_from_data_is_taken_to_be_typical_until_it_is_not(device):
+    assert check(device, summarize, (UP,), (randn(3, 4),)) == 1
+    check(device, summarize, *SIGNS, *SIGNS)
+    engine = stoker.build(scripted(summarize), device=device, shapes={"x": UP.shape}, tune=False)
+    assert engine(UP.numpy()).shape == (1, 12)
+    with pytest.raises(stoker.Error, match="only a Module can take"):
+        engine(-UP.numpy())
+
+
+def test_options_that_name_parts_of_forward_hold_for_questions(device):
+    module = stoker.Module(scripted(changes_rank), device=device, io_types={"x": "fp16", "output": "fp64"})
+    assert module(-UP.half().numpy()).dtype == "float64"
+
+
 def test_a_first_iteration_that_differs_is_peeled(device):
     def accumulate(x):
         total: Tensor | None = None

@@ -5,8 +5,9 @@ from importlib.resources import files
 import pytest
 import torch
 
+import stoker
 from bench.models.suite import SUITE, Size, measure_batch_norms
-from script_checks import Pair, randn, saved, scripted
+from script_checks import Pair, assert_same, randn, saved, scripted
 
 pytestmark = pytest.mark.models
 
@@ -60,3 +61,6 @@ def test_a_scripted_detector(device):
     for seed, sizes in enumerate([[(200, 300)], [(200, 300)], [(240, 180), (200, 300)]]):
         _, found = pair([randn(3, *size, seed=seed).sigmoid() for size in sizes])
         assert all(len(each["boxes"]) == 20 for each in found)
+    image = randn(3, 200, 300).sigmoid()
+    engine = stoker.build(scripted(detector), device=device, shapes={"images[0]": image.shape}, tune=False)
+    assert_same(engine(image.numpy()), tuple(pair.oracle([image])[1][0].values()), tolerance=1e-3)

@@ -61,13 +61,15 @@ class Cached(nn.Module):
     def __init__(self):
         super().__init__()
         self.scale = None
+        self.offsets = [torch.ones(3)]
 
     def forward(self, x):
+        self.offsets = [offset.to(x.device, x.dtype) for offset in self.offsets]
         scale = self.scale
         if scale is None:
             scale = 1 / x.size(0)
             self.scale = scale
-        return x * scale
+        return x * scale + self.offsets[0]
 
 
 def test_state_lasts_between_calls_and_methods(device):
