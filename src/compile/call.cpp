@@ -124,6 +124,7 @@ FlatCall flatten(const Call& call) {
   flattener.add_text(call.method);
   flattener.add(call.arguments);
   flat.argument_leaves = flat.leaves.size();
+  flat.has_callers_state = !call.class_name.empty();
   flattener.add(call.state);
   flat.form += {call.wants_tensors ? 't' : 'v', call.may_guess ? 'g' : 'a'};
   for (const Value& answer : call.answers) flattener.add_whole(answer);

@@ -59,6 +59,8 @@ struct FlatCall {
   /// Depth first: those of the arguments, and then those of the state. They point into the call.
   std::vector<const Value*> leaves;
   std::size_t argument_leaves = 0;
+  /// The state is an object's, which the caller holds, and so goes where arguments and results do.
+  bool has_callers_state = false;
 };
 
 FlatCall flatten(const Call& call);

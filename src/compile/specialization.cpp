@@ -120,11 +120,13 @@ void Specialization::bind(IoBinding& binding, const FlatCall& call) const {
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const Value& leaf = *call.leaves[i];
     if (!parameters_[i].value) binding.bind_input(parameters_[i].name, input_for(leaf));
-    if (i < call.argument_leaves && leaf.is_tensor()) answers_on_host &= leaf.as_tensor().device() != device;
+    if ((i < call.argument_leaves || call.has_callers_state) && leaf.is_tensor())
+      answers_on_host &= leaf.as_tensor().device() != device;
   }
   if (!answers_on_host) return;
   const std::span<const Binding> outputs = engine_->outputs();
-  for (const Binding& output : outputs.first(outputs.size() - program_.state_outputs))
+  const std::size_t staying = call.has_callers_state ? 0 : program_.state_outputs;
+  for (const Binding& output : outputs.first(outputs.size() - staying))
     binding.bind_output(output.name, cpu());
 }
 
