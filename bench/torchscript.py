@@ -1,4 +1,4 @@
-"""Times a TorchScript file's start and its calls on the CPU, beside PyTorch: `python -m bench.torchscript`."""
+"""Times a TorchScript file's start and calls on the CPU, beside PyTorch: `python -m bench.torchscript`."""
 
 import multiprocessing
 import statistics

@@ -1,11 +1,15 @@
 """The code in the README and the docs, and a folder with the files that it names."""
 
+import functools
 import re
+from typing import Any
 
 import numpy as np
 import onnx
+import torch
 
 from programs import ROOT
+from script_checks import scripted
 from small_models import from_text
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
@@ -36,6 +40,30 @@ MODELS = {
 }
 
 
+class Box:
+    def __init__(self, side: torch.Tensor):
+        self.side = side
+
+    def area(self):
+        return self.side * self.side
+
+
+class Scripted(torch.nn.Module):
+    def forward(self, x, n: int = 0, pair: tuple[float, int] | None = None, mode: str = "exact") -> Any:
+        if pair is None:
+            return x + n
+        return x * pair[0], pair[1], mode
+
+    @torch.jit.export
+    def make_box(self, x):
+        return Box(x)
+
+
+@functools.cache
+def scripted_file():
+    return scripted(Scripted())
+
+
 def code_of(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.DOTALL | re.MULTILINE)
 
@@ -45,4 +73,5 @@ def furnish(folder, build_folder):
     (folder / "build").symlink_to(build_folder)
     for name, graph in MODELS.items():
         onnx.save(from_text(name + graph), folder / f"{name}.onnx")
+    (folder / "scripted.pt").write_bytes(scripted_file())
     np.save(folder / "street.npy", np.random.default_rng(0).random((1, 3, 640, 640), np.float32))

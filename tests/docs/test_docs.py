@@ -53,6 +53,8 @@ GIVEN = {
         let (input, output) = (buffers[0].as_ptr(), buffers[1].as_ptr().cast_mut());
     """,
     ("operators.md", "python"): "import numpy as np; images = np.zeros((1, 3, 224, 224), np.float32)",
+    ("pytorch.md", "cpp"): "const auto x = zeros(fp32, {batch, 3}, device);",
+    ("pytorch.md", "python"): "import numpy as np, stoker, torch; x = np.ones((2, 3), np.float32)",
     ("python.md", "python"): """
 import numpy as np
 x, y = np.load("street.npy"), np.empty((1, 3), np.float32)
