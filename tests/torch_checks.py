@@ -7,8 +7,15 @@ import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
+from script_checks import saved
+
 # Of the largest expected element.
 TOLERANCES = {"float64": 1e-6, "float32": 2e-5, "float16": 8e-3, "bfloat16": 6e-2}
+
+
+def module_of(forward):
+    # TorchScript cannot name a class in a folder called "import".
+    return type("Function", (torch.nn.Module,), {"forward": staticmethod(forward), "__module__": "cases"})()
 
 
 def exported(module, arguments, keywords=None, *, decompose=False, **options):
@@ -19,10 +26,8 @@ def exported(module, arguments, keywords=None, *, decompose=False, **options):
 
 
 def traced(module, arguments):
-    buffer = io.BytesIO()
     with torch.no_grad():
-        torch.jit.save(torch.jit.trace(module, arguments, check_trace=False, strict=False), buffer)
-    return buffer.getvalue()
+        return saved(torch.jit.trace(module, arguments, check_trace=False, strict=False))
 
 
 def as_array(tensor):

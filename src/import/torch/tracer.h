@@ -63,6 +63,8 @@ class Tracer {
   [[noreturn]] void fail_unknown(const Value& value, std::string_view what);
   /// Settles a condition on sizes as it is at their optimum, and makes the run check it.
   bool assume(const Dim& condition);
+  /// Another one for each draw of random numbers.
+  std::int64_t next_seed() { return ++seeds_; }
 
   // ---- Regions
 
@@ -99,6 +101,7 @@ class Tracer {
   std::vector<std::string> inputs_behind(Edge edge) const;
 
   Graph& root_;
+  std::int64_t seeds_ = 0;
   std::vector<Frame> frames_;
   /// Values may still point into the graph of a region that was given up.
   std::vector<std::shared_ptr<Graph>> graphs_;

@@ -38,7 +38,8 @@ TEST(TorchOperators, MatchTheManual) {
 TEST(TorchOperators, ComeWithTheirFormsInPlace) {
   for (const char* name : {"aten::add", "aten::add_", "aten::__iand__", "torchvision::nms"})
     EXPECT_TRUE(is_supported(name)) << name;
-  for (const char* name : {"aten::rand", "aten::rand_", "add", ""}) EXPECT_FALSE(is_supported(name)) << name;
+  for (const char* name : {"aten::lgamma", "aten::lgamma_", "add", ""})
+    EXPECT_FALSE(is_supported(name)) << name;
 }
 
 class Tracing : public testing::Test {

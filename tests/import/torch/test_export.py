@@ -8,13 +8,9 @@ import pytest
 import torch
 from torch import nn
 from torch.export import Dim
-from torch_checks import assert_close, exported, run
 
 import stoker
-
-
-def module_of(forward):
-    return type("Function", (nn.Module,), {"forward": staticmethod(forward)})()
+from torch_checks import assert_close, exported, module_of, run
 
 
 def randn(*shape):
@@ -109,45 +105,6 @@ def test_shapes_narrow_the_ranges(nested_file):
             stoker.build(nested_file, device="cpu", shapes=shapes)
 
 
-def symbolic(x, k):
-    a, b = x.shape
-    count = (x > 0).sum().item()
-    torch._check(count >= 0)
-    torch.sym_constrain_range(count, min=0, max=1000)
-    torch.sym_constrain_range_for_size(count)
-    torch._assert_async(x.isfinite().all(), "x must be finite")
-    sizes = [
-        a + b,
-        a - b,
-        a * k,
-        a // 2,
-        a % 3,
-        a**2,
-        -a,
-        torch.sym_max(a, b),
-        torch.sym_min(a, 4),
-        x.numel(),
-        x.stride(0),
-    ]
-    reals = [a / b, torch.sym_float(a) * 0.5, torch.sym_sqrt(a), torch.sym_int(a * 1.5)]
-    return (
-        x.new_ones(count),
-        sizes,
-        reals,
-        [torch.sym_ite(test, a, b) for test in ((a > 2) & (b < 4), torch.sym_not(a == b))],
-    )
-
-
-def test_arithmetic_on_sizes(device):
-    dynamic = [{0: Dim.DYNAMIC, 1: Dim.DYNAMIC}, Dim.DYNAMIC]
-    file = exported(module_of(symbolic), (randn(5, 3), 4), dynamic_shapes=dynamic)
-    module = stoker.Module(file, device=device)
-    for arguments in [(randn(5, 3), 4), (randn(2, 7), 3), (randn(9, 2), 8)]:
-        assert_close(run(module, *arguments), symbolic(*arguments))
-    with pytest.raises(stoker.Error, match="x must be finite"):
-        run(module, randn(5, 3) / 0, 4)
-
-
 def test_a_guard_refuses_sizes_that_would_take_another_path(device):
     module = module_of(lambda x: x + 1 if x.shape[0] % 4 == 0 else x - 1)
     engine = build(exported(module, (randn(8),), dynamic_shapes=[{0: Dim.AUTO}]), device)
@@ -207,8 +164,8 @@ def test_buffers_that_change_are_state(device, opener, decompose):
 
 
 def test_unsupported_operators_are_listed_together():
-    module = module_of(lambda x: torch.linalg.inv(x) + torch.rand_like(x) + torch.rand_like(x))
-    with pytest.raises(stoker.Error, match=r"(?s)aten::linalg_inv: node .*aten::rand_like: .* and 1 more"):
+    module = module_of(lambda x: torch.linalg.inv(x) + x.lgamma() + x.lgamma())
+    with pytest.raises(stoker.Error, match=r"(?s)aten::lgamma: .* and 1 more.*aten::linalg_inv: node"):
         stoker.Module(exported(module, (randn(2, 2),)))
 
 

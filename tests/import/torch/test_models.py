@@ -7,11 +7,12 @@ import pytest
 import torch
 import torchvision
 from torch import nn
-from torch_checks import assert_close, exported, run, traced
 
 import stoker
 from bench.models import SUITE, Size
 from bench.models.suite import measure_batch_norms, vary_constant_parameters
+from script_checks import scripted
+from torch_checks import assert_close, exported, run, traced
 
 pytestmark = pytest.mark.models
 
@@ -19,19 +20,18 @@ pytestmark = pytest.mark.models
 TORCHVISION = {
     "alexnet": 96, "convnext_tiny": 64, "densenet121": 64, "efficientnet_b0": 64, "efficientnet_v2_s": 64,
     "googlenet": 64, "inception_v3": 107, "maxvit_t": 224, "mnasnet0_5": 64, "mobilenet_v2": 64,
-    "mobilenet_v3_small": 64, "regnet_x_400mf": 64, "regnet_y_400mf": 64, "resnet18": 64, "resnext50_32x4d": 64,
-    "shufflenet_v2_x0_5": 64, "squeezenet1_1": 64, "swin_t": 64, "swin_v2_t": 64, "vgg11_bn": 64, "vit_b_32": 224,
-    "wide_resnet50_2": 64, "deeplabv3_mobilenet_v3_large": 97, "fcn_resnet50": 65, "lraspp_mobilenet_v3_large": 97,
-}  # fmt: skip
+    "mobilenet_v3_small": 64, "regnet_x_400mf": 64, "regnet_y_400mf": 64, "resnet18": 64,
+    "resnext50_32x4d": 64, "shufflenet_v2_x0_5": 64, "squeezenet1_1": 64, "swin_t": 64, "swin_v2_t": 64,
+    "vgg11_bn": 64, "vit_b_32": 224, "wide_resnet50_2": 64, "deeplabv3_mobilenet_v3_large": 97,
+    "fcn_resnet50": 65, "lraspp_mobilenet_v3_large": 97,}  # fmt: skip
 
 TIMM = [
     "beit_base_patch16_224", "cait_xxs24_224", "coat_lite_tiny", "coatnet_nano_rw_224", "convit_tiny",
     "convnextv2_atto", "crossvit_tiny_240", "cspresnet50", "deit_tiny_distilled_patch16_224", "dla34",
     "edgenext_xx_small", "efficientformerv2_s0", "eva02_tiny_patch14_224", "fastvit_t8", "focalnet_tiny_srf",
-    "ghostnet_050", "halonet26t", "hrnet_w18_small", "levit_128s", "gmixer_12_224", "mobilevit_xxs", "nf_regnet_b0",
-    "pit_ti_224", "poolformer_s12", "pvt_v2_b0", "resnest14d", "tf_efficientnet_lite0", "tiny_vit_5m_224",
-    "twins_svt_small", "xcit_nano_12_p16_224",
-]  # fmt: skip
+    "ghostnet_050", "halonet26t", "hrnet_w18_small", "levit_128s", "gmixer_12_224", "mobilevit_xxs",
+    "nf_regnet_b0", "pit_ti_224", "poolformer_s12", "pvt_v2_b0", "resnest14d", "tf_efficientnet_lite0",
+    "tiny_vit_5m_224", "twins_svt_small", "xcit_nano_12_p16_224",]  # fmt: skip
 
 SMALL = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 128}
 TEXT = SMALL | {"vocab_size": 100, "use_cache": False}
@@ -54,17 +54,17 @@ def save(form, module, inputs):
     with warnings.catch_warnings(action="ignore"):
         if form == "traced":
             return traced(module, inputs)
-        if form != "scripted":
-            return exported(module, inputs, decompose=form == "decomposed")
-        buffer = io.BytesIO()
-        torch.jit.save(torch.jit.script(module), buffer)
-        return buffer.getvalue()
+        if form == "scripted":
+            return scripted(module)
+        return exported(module, inputs, decompose=form == "decomposed")
 
 
 def check(device, form, module, inputs):
     file = save(form, module, inputs)
     with torch.no_grad():
         expected = (torch.jit.load(io.BytesIO(file)) if form == "scripted" else module)(*inputs)
+    outputs = expected.values() if isinstance(expected, dict) else [getattr(expected, "logits", expected)]
+    assert all(output.isfinite().all() and output.std() > 0 for output in outputs)
     assert_close(run(stoker.Module(file, device=device), *inputs), expected, 1e-3)
 
 
@@ -75,7 +75,7 @@ def settled(module, shape):
     return module, (torch.randn(1, *shape),)
 
 
-@pytest.mark.parametrize("form", ["exported", "traced"])
+@pytest.mark.parametrize("form", ["exported", "decomposed"])
 @pytest.mark.parametrize("name", SUITE)
 def test_suite(device, name, form):
     check(device, form, SUITE[name].create(), tuple(SUITE[name].inputs(Size()).values()))

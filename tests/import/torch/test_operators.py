@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 import torch
 import torchvision
-from torch_checks import assert_close, exported, run, traced
 
 import stoker
+from script_checks import saved, scripted
+from torch_checks import assert_close, exported, module_of, run, traced
 
 GLOBALS = {"torch": torch, "F": torch.nn.functional, "aten": torch.ops.aten, "torchvision": torchvision}
 
@@ -84,18 +85,27 @@ def source_of(cases, parameters, wrap=""):
     return "\n    ".join([*lines, f"return ({''.join(f'result{i}, ' for i in range(len(cases)))})\n"])
 
 
-def module_of(cases, inputs):
+def function_of(cases, inputs):
     # A file cannot hold every kind of tuple.
     scope = GLOBALS | {"flat": lambda result: tuple(torch.utils._pytree.tree_leaves(result))}
-    exec(source_of(cases, ["self", *inputs], "flat"), scope)
-    return type("Cases", (torch.nn.Module,), {"forward": scope["forward"], "__module__": "cases"})()
+    exec(source_of(cases, inputs, "flat"), scope)
+    return scope["forward"]
 
 
-def compare(cases, actual, expected, tolerance):
+def operators_in(file):
+    names = re.findall(r"torch\.ops\.(\w+)\.(\w+)", file.decode("latin-1"))
+    if b"archive_format" in file:
+        return {f"{space}::{name}" for space, name in names} | {
+            f"aten::{name.decode()}" for name in re.findall(rb'"torch\.(sym_\w+)', file)
+        }
+    return set(re.findall(r"\w+::\w+", str(torch.jit.load(io.BytesIO(file)).inlined_graph)))
+
+
+def compare(cases, actual, expected):
     failures = []
     for case, got, wanted in zip(cases, actual, expected, strict=True):
         try:
-            assert_close(got, wanted, tolerance)
+            assert_close(got, wanted)
         except AssertionError as error:
             failures.append(f"{case}\n{error}")
     assert not failures, "\n\n".join(failures)
@@ -103,23 +113,19 @@ def compare(cases, actual, expected, tolerance):
 
 @functools.cache
 def prepare(family, form, seed, dtype):
-    """Gives the file, its inputs, the results that it should have, and the operators in it."""
+    """Gives the file, its inputs and the results that it should have."""
     inputs = tensors(seed, dtype)
-    module = module_of(FAMILIES[family], inputs)
+    module = module_of(function_of(FAMILIES[family], inputs))
     arguments = tuple(inputs.values())
     with warnings.catch_warnings(action="ignore"), torch.jit.optimized_execution(False):
         if form == "traced":
             file = traced(module, arguments)
             # Saving turns Python's numbers into tensors, which changes some types.
             module = torch.jit.load(io.BytesIO(file))
-            used = re.findall(r"\w+::\w+", str(module.inlined_graph))
         else:
-            file = exported(module, arguments, decompose=form == "decomposed")
-            used = [
-                f"{space}::{name}"
-                for space, name in re.findall(r"torch\.ops\.(\w+)\.(\w+)", file.decode("latin-1"))
-            ]
-        return file, arguments, module(*arguments), set(used)
+            dynamic = [[torch.export.Dim.AUTO] * x.dim() for x in arguments] if form == "dynamic" else None
+            file = exported(module, arguments, decompose=form == "decomposed", dynamic_shapes=dynamic)
+        return file, arguments, module(*arguments)
 
 
 slow = functools.partial(pytest.param, marks=pytest.mark.models)
@@ -128,6 +134,7 @@ VARIANTS = [
     *QUICK,
     *(slow("decomposed", seed, torch.float32) for seed in (2, 3)),
     *(slow(form, seed, torch.float32) for form in ("exported", "traced") for seed in range(4, 7)),
+    slow("dynamic", 8, torch.float32),
     *(slow("exported", 7, dtype) for dtype in (torch.float16, torch.bfloat16)),
 ]
 
@@ -135,8 +142,13 @@ VARIANTS = [
 @pytest.mark.parametrize(("form", "seed", "dtype"), VARIANTS, ids=str)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_family(device, family, form, seed, dtype):
-    file, arguments, expected, _ = prepare(family, form, seed, dtype)
-    compare(FAMILIES[family], run(stoker.Module(file, device=device), *arguments), expected, None)
+    file, arguments, expected = prepare(family, form, seed, dtype)
+    if form != "dynamic":
+        return compare(FAMILIES[family], run(stoker.Module(file, device=device), *arguments), expected)
+    # A plan keeps every size symbolic that the file does.
+    actual = run(stoker.build(file, device=device, tune=False), *arguments)
+    results = iter(actual if isinstance(actual, tuple) else [actual])
+    compare(FAMILIES[family], [[next(results) for _ in each] for each in expected], expected)
 
 
 @functools.cache
@@ -145,9 +157,7 @@ def scripted_numbers():
     source = source_of(NUMBERS, ["self", *parameters]).replace("aten.", "torch.ops.aten.")
     module = torch.jit.ScriptModule()
     module.define(source)
-    buffer = io.BytesIO()
-    torch.jit.save(module, buffer)
-    return buffer.getvalue()
+    return saved(module)
 
 
 def test_numbers_that_are_known_and_that_vary(device):
@@ -156,11 +166,74 @@ def test_numbers_that_are_known_and_that_vary(device):
     for k, r in [(3, 1.25), (4, 2.5), (3, 3.5)]:
         arguments = (*tensors(0, torch.float32).values(), k, r)
         with torch.no_grad():
-            compare(NUMBERS, run(module, *arguments), oracle(*arguments), None)
+            compare(NUMBERS, run(module, *arguments), oracle(*arguments))
 
 
-# No quick call above makes PyTorch write these. test_export.py has the checks and the symbolic numbers.
-TESTED_ELSEWHERE = set()
+def symbolic(x, k):
+    a, b = x.shape
+    count = (x > 0).sum().item()
+    torch._check(count >= 0)
+    torch.sym_constrain_range(count, min=0, max=1000)
+    torch.sym_constrain_range_for_size(count)
+    torch._assert_async(x.isfinite().all(), "x must be finite")
+    sizes = [
+        a + b,
+        a - b,
+        a * k,
+        a // 2,
+        a % 3,
+        a**2,
+        -a,
+        torch.sym_max(a, b),
+        torch.sym_min(a, 4),
+        x.numel(),
+        x.stride(0),
+    ]
+    reals = [a / b, torch.sym_float(a) * 0.5, torch.sym_sqrt(a), torch.sym_int(a * 1.5)]
+    return (
+        x.new_ones(count),
+        sizes,
+        reals,
+        [torch.sym_ite(test, a, b) for test in ((a > 2) & (b < 4), torch.sym_not(a == b))],
+    )
+
+
+@functools.cache
+def exported_sizes():
+    dynamic = [{0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}, torch.export.Dim.DYNAMIC]
+    return exported(module_of(symbolic), (torch.randn(5, 3), 4), dynamic_shapes=dynamic)
+
+
+def test_arithmetic_on_sizes(device):
+    torch.manual_seed(0)
+    module = stoker.Module(exported_sizes(), device=device)
+    for arguments in [(torch.randn(5, 3), 4), (torch.randn(2, 7), 3), (torch.randn(9, 2), 8)]:
+        assert_close(run(module, *arguments), symbolic(*arguments))
+    with pytest.raises(stoker.Error, match="x must be finite"):
+        run(module, torch.randn(5, 3) / 0, 4)
+
+
+def draws(x):
+    return torch.rand(x.shape), torch.rand_like(x), torch.randn(x.shape), torch.randn_like(x)
+
+
+def test_random_numbers_have_their_distributions(device):
+    results = torch.stack(
+        [
+            torch.tensor(each)
+            for each in run(stoker.Module(scripted(draws), device=device), torch.zeros(40000))
+        ]
+    )
+    torch.testing.assert_close(results.mean(1), torch.tensor([0.5, 0.5, 0, 0]), rtol=0, atol=0.02)
+    torch.testing.assert_close(results.cov(), torch.tensor([1 / 12, 1 / 12, 1, 1]).diag(), rtol=0, atol=0.03)
+
+
+def to_gpu(x):
+    return x.cuda() + 1
+
+
+def test_a_move_to_the_gpu_is_ignored(device):
+    assert_close(run(stoker.Module(scripted(to_gpu), device=device), torch.zeros(2)), torch.ones(2))
 
 
 def test_every_operator_has_a_case():
@@ -171,8 +244,10 @@ def test_every_operator_has_a_case():
     listed = {
         name if "::" in name else f"aten::{name}" for row in rows for name in re.findall(r"`(.*?)`", row)
     }
-    used = set(re.findall(r"\w+::\w+", str(torch.jit.load(io.BytesIO(scripted_numbers())).inlined_graph)))
-    for family, variant in itertools.product(FAMILIES, QUICK):
-        used |= prepare(family, *variant)[-1]
+    files = [prepare(family, *variant)[0] for family, variant in itertools.product(FAMILIES, QUICK)]
+    used = set().union(
+        *map(operators_in, [*files, scripted_numbers(), exported_sizes(), scripted(draws), scripted(to_gpu)])
+    )
     assert len(listed) > 400
-    assert listed - used - {name.removesuffix("_") for name in used} == TESTED_ELSEWHERE
+    missing = listed - used - {name.removesuffix("_") for name in used}
+    assert not missing, " ".join(sorted(missing))

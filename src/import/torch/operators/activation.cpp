@@ -73,6 +73,9 @@ Value dropout(Call& in) {
   return in.tensor();
 }
 
+// The second result is for the backward pass.
+Value native_dropout(Call& in) { return Tuple{{in.tracer().edge_of(dropout(in)), None{}}}; }
+
 constexpr auto table = std::to_array<Operator>({
     {"celu", "self alpha", celu},
     {"dropout alpha_dropout feature_dropout feature_alpha_dropout", "self p train", dropout,
@@ -87,6 +90,7 @@ constexpr auto table = std::to_array<Operator>({
     {"leaky_relu", "self negative_slope", leaky_relu},
     {"log_sigmoid", "self", unary<log_sigmoid>},
     {"mish", "self", unary<ops::mish>},
+    {"native_dropout", "self p train", native_dropout, "Not in training mode."},
     {"prelu", "self weight", prelu},
     {"relu", "self", unary<ops::relu>},
     {"relu6", "self", unary<relu6>},

@@ -6,6 +6,8 @@
 #include "ops/elementwise.h"
 #include "ops/known.h"
 #include "ops/movement.h"
+#include "ops/random.h"
+#include "ops/selection.h"
 
 namespace stoker::torch {
 namespace {
@@ -75,6 +77,25 @@ Edge eye(Call& in) {
 
 Edge shape_as_tensor(Call& in) { return ops::as_vector(in.graph(), in.tensor().shape()); }
 
+template <bool Upper>
+Edge triangle_positions(Call& in) {
+  const Edge all = ops::full(in.graph(), boolean, {in.extents("row").at(0), in.extents("col").at(0)}, 1);
+  return cast(ops::nonzero(ops::triangle(all, dim_value(in.graph(), in.dim("offset", 0)), Upper)),
+              in.type(int64));
+}
+
+// ---- Random numbers
+
+template <Edge (*Draw)(Graph&, DataType, const Dims&, const Dim&)>
+Edge draw(Call& in) {
+  // Every iteration of a loop would draw the same.
+  support_only(&in.graph() == &in.tracer().root(), "a draw under a condition on data");
+  const DataType type = in.type(in.has("self") ? in.tensor().type() : fp32);
+  const Edge x = Draw(in.graph(), type, in.has("size") ? in.extents("size") : in.tensor().shape(),
+                      in.tracer().next_seed());
+  return cast(x, type);
+}
+
 // ---- Copies
 
 enum class MemoryFormat : std::uint8_t { contiguous, preserve, channels_last, channels_last_3d };
@@ -115,6 +136,8 @@ Edge copy(Call& in) {
   return broadcast(source, in.tensor().shape());
 }
 
+constexpr std::string_view repeats = "The same [numbers](#random-numbers) in every run.";
+
 constexpr std::string_view conversions =
     "self other:Tensor non_blocking copy memory_format | self dtype:int non_blocking copy memory_format | "
     "self device dtype non_blocking copy memory_format";
@@ -132,13 +155,20 @@ constexpr auto table = std::to_array<Operator>({
     {"full", "size fill_value * dtype", full},
     {"full_like fill", "self fill_value * dtype", full},
     {"linspace", "start end steps * dtype", linspace},
+    {"new_empty_strided", "self size stride * dtype", uniform<0>, "Zeros."},
     {"new_full", "self size fill_value * dtype", full},
     {"new_ones ones_like", "self size * dtype", uniform<1>},
     {"new_zeros zeros_like zero new_empty empty_like", "self size * dtype", uniform<0>},
     {"ones", "size * dtype", uniform<1>},
+    {"rand", "size * dtype generator", draw<ops::random_uniform>, repeats},
+    {"rand_like", "self * dtype", draw<ops::random_uniform>, repeats},
+    {"randn", "size * dtype generator", draw<ops::random_normal>, repeats},
+    {"randn_like", "self * dtype", draw<ops::random_normal>, repeats},
     {"scalar_tensor", "s * dtype", scalar_tensor},
     {"tensor as_tensor", "data * dtype", from_lists},
     {"to type_as cpu cuda", conversions, to, "Devices are ignored."},
+    {"tril_indices", "row col offset * dtype", triangle_positions<false>},
+    {"triu_indices", "row col offset * dtype", triangle_positions<true>},
     {"zeros", "size * dtype", uniform<0>},
 });
 

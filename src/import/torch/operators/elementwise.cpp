@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "import/torch/operators.h"
+#include "ops/movement.h"
 
 namespace stoker::torch {
 namespace {
@@ -55,6 +56,11 @@ Edge sinc(Edge x) {
   return ops::keep_if(~ops::equal(x, 0), ops::sin(x * std::numbers::pi) / (x * std::numbers::pi), 1);
 }
 Edge is_finite(Edge x) { return ~(ops::is_nan(x) | ops::is_infinite(x)); }
+template <int Sign>
+Edge is_infinity(Edge x) {
+  return ops::equal(x, Sign * std::numeric_limits<double>::infinity());
+}
+
 Edge logical_not(Edge x) { return ~cast(x, boolean); }
 Edge sign(Edge x) { return x->type == boolean ? x : ops::keep_if(~ops::is_nan(x), ops::sign(x)); }
 
@@ -160,6 +166,10 @@ Edge is_close(Call& in) {
   return in.flag("equal_nan") ? close | (ops::is_nan(a) & ops::is_nan(b)) : close;
 }
 
+Value are_close(Call& in) {
+  return in.tracer().number(reduce(Reduction::min, ops::flatten(is_close(in)), {0}));
+}
+
 // ---- Three operands
 
 Edge where(Call& in) {
@@ -196,15 +206,16 @@ constexpr std::string_view two = "self other";
 constexpr auto table = std::to_array<Operator>({
     {"abs absolute", "self", unary<ops::abs>},
     {"acos arccos", "self", real<mapped<Opcode::acos>>},
-    {"acosh", "self", real<mapped<Opcode::acosh>>},
+    {"acosh arccosh", "self", real<mapped<Opcode::acosh>>},
     {"add", "self other alpha", binary<paired<Opcode::add>>},
     {"addcdiv", "self tensor1 tensor2 value", add_paired<Opcode::div>},
     {"addcmul", "self tensor1 tensor2 value", add_paired<Opcode::mul>},
+    {"allclose", "self other rtol atol equal_nan", are_close},
     {"asin arcsin", "self", real<mapped<Opcode::asin>>},
-    {"asinh", "self", real<mapped<Opcode::asinh>>},
+    {"asinh arcsinh", "self", real<mapped<Opcode::asinh>>},
     {"atan arctan", "self", real<mapped<Opcode::atan>>},
-    {"atan2", two, binary<ops::atan2, true>},
-    {"atanh", "self", real<mapped<Opcode::atanh>>},
+    {"atan2 arctan2", two, binary<ops::atan2, true>},
+    {"atanh arctanh", "self", real<mapped<Opcode::atanh>>},
     {"bitwise_and __and__", two, in_common_type<paired<Opcode::bit_and>>},
     {"bitwise_left_shift __lshift__", two, in_common_type<paired<Opcode::shift_left>>},
     {"bitwise_not", "self", unary<mapped<Opcode::bit_not>>},
@@ -238,6 +249,8 @@ constexpr auto table = std::to_array<Operator>({
     {"isfinite", "self", real<is_finite>},
     {"isinf", "self", real<ops::is_infinite>},
     {"isnan", "self", real<ops::is_nan>},
+    {"isneginf", "self", real<is_infinity<-1>>},
+    {"isposinf", "self", real<is_infinity<1>>},
     {"le less_equal", two, in_common_type<ops::less_equal>},
     {"lerp", "self end weight", interpolate},
     {"log", "self", real<ops::log>},
@@ -267,6 +280,7 @@ constexpr auto table = std::to_array<Operator>({
     {"rsub", "other self alpha", binary<paired<Opcode::sub>>},
     {"sigmoid special_expit", "self", real<ops::sigmoid>},
     {"sign sgn", "self", unary<sign>},
+    {"signbit", "self", real<ops::has_sign_bit>},
     {"sin", "self", real<ops::sin>},
     {"sinc", "self", real<sinc>},
     {"sinh", "self", real<mapped<Opcode::sinh>>},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "import/torch/operators.h"
 #include "ops/elementwise.h"
@@ -139,6 +140,33 @@ Edge index_put(Call& in) {
 // ---- Along one axis
 
 Edge embedding(Call& in) { return ops::take(in.edge("weight"), in.edge("indices"), 0); }
+// The other results are for the backward pass.
+Value embedding_bags(Call& in) {
+  const Edge indices = in.edge("indices");
+  Edge rows = embedding(in);
+  ops::expect_rank(rows, 2, "the list of embeddings");
+  if (in.has("per_sample_weights")) rows = rows * ops::along(in.edge("per_sample_weights"), 0, 2);
+  const Edge offsets = in.as("offsets", int64);
+  const Dim count = ops::size(offsets, 0) - (in.flag("include_last_offset") ? 1 : 0);
+  // What belongs to no bag goes to one more.
+  const Edge marks = scatter(ops::zeros(in.graph(), int64, {indices->shape[0] + 1}), offsets,
+                             number_like(offsets, 1), 0, Reduction::sum);
+  Edge bags = cumulate(Reduction::sum, slice_axis(marks, 0, 0, indices->shape[0]), 0) - 1;
+  if (in.integer("padding_idx", -1) >= 0)
+    bags = select(ops::equal(indices, in.as("padding_idx", indices->type)), ops::dim_like(bags, count), bags);
+  const auto collect = [&](Edge values, Reduction reduction, double start) {
+    const Edge blank = ops::full(in.graph(), values->type, {count + 1, values->shape[1]}, start);
+    return slice_axis(scatter(blank, ops::along(bags, 0, 2), values, 0, reduction), 0, 0, count);
+  };
+  const Edge sizes = collect(ops::full(in.graph(), rows->type, {rows->shape[0], 1}, 1), Reduction::sum, 0);
+  const std::int64_t mode = in.integer("mode", 0);
+  const Edge pooled =
+      mode == 2 ? ops::keep_if(ops::greater(sizes, 0),
+                               collect(rows, Reduction::max, -std::numeric_limits<double>::infinity()))
+                : collect(rows, Reduction::sum, 0);
+  return Tuple{{mode == 1 ? pooled / ops::maximum(sizes, 1) : pooled, None{}, None{}, None{}}};
+}
+
 Edge index_select(Call& in) { return ops::take(in.self(), ops::flatten(in.edge("index")), in.axis()); }
 Edge take(Call& in) { return ops::take(ops::flatten(in.self()), in.edge("index"), 0); }
 Edge gather_along(Call& in) { return ops::take_along(in.self(), in.edge("index"), in.axis()); }
@@ -236,6 +264,10 @@ constexpr std::string_view by_data = "Sized by data.";
 
 constexpr auto table = std::to_array<Operator>({
     {"embedding", "weight indices padding_idx scale_grad_by_freq sparse", embedding},
+    {"embedding_bag _embedding_bag _embedding_bag_forward_only",
+     "weight indices offsets scale_grad_by_freq mode sparse per_sample_weights include_last_offset "
+     "padding_idx",
+     embedding_bags},
     {"gather", "self dim index * sparse_grad", gather_along},
     {"index _unsafe_index", "self:Tensor indices", index, "Sized by data, for a mask."},
     {"index_add", "self dim index source * alpha", put_slices<true>},

@@ -77,6 +77,7 @@ constexpr auto table = std::to_array<Operator>({
     {"_trilinear", "i1 i2 i3 expand1 expand2 expand3 sumdim unroll_dim", trilinear},
     {"addmm addmv baddbmm", "addend self other * beta alpha", add_product},
     {"bilinear", "self other weight bias", bilinear},
+    {"cross", "self other dim:int", cross},
     {"einsum", "equation tensors * path", einsum},
     {"linalg_cross", "self other * dim", cross},
     {"linalg_det", "self", determinant},

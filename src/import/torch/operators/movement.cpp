@@ -44,6 +44,24 @@ Edge stack_along(Call& in) {
   return concat(parts, Rank == 1 && parts.front()->rank() > 1 ? 1 : 0);
 }
 
+Edge stack_columns(Call& in) {
+  Edges parts = promoted_parts(in);
+  for (Edge& part : parts) part = part->rank() < 2 ? ops::along(part, 0, 2) : part;
+  return concat(parts, 1);
+}
+
+Edge pad_and_stack(Call& in) {
+  Edges parts = promoted_parts(in);
+  Dim longest = 0;
+  for (const Edge part : parts) longest = max(longest, ops::size(part, 0));
+  for (Edge& part : parts) {
+    const Dim missing = longest - part->shape[0];
+    const Dim before = in.text("padding_side") == "left" ? missing : 0;
+    part = ops::pad_axis(part, 0, before, missing - before, in.real("padding_value", 0));
+  }
+  return ops::stack(parts, in.flag("batch_first") ? 0 : 1);
+}
+
 Value broadcast_together(Call& in, const Edges& parts) {
   Dims shape;
   for (const Edge part : parts) shape = broadcast_shape(in.graph(), shape, part->shape);
@@ -94,6 +112,22 @@ Edge repeat_each(Call& in) {
 Edge flip(Call& in) {
   Edge x = in.self();
   for (const int axis : in.axes("dims")) x = ops::flip(x, axis);
+  return x;
+}
+
+template <int Axis>
+Edge flip_axis(Call& in) {
+  return ops::flip(in.self(), Axis);
+}
+
+Edge rotate(Call& in) {
+  const Axes plane = in.has("dims") ? in.axes("dims") : Axes{0, 1};
+  Edge x = in.self();
+  expect(plane.size() == 2 && x->rank() >= 2, "it takes two axes");
+  Axes swapped = ops::axis_range(0, x->rank());
+  std::swap(swapped[plane[0]], swapped[plane[1]]);
+  for (std::int64_t turns = in.integer("k", 1) & 3; turns > 0; --turns)
+    x = transpose(ops::flip(x, plane[1]), swapped);
   return x;
 }
 
@@ -184,12 +218,16 @@ constexpr auto table = std::to_array<Operator>({
     {"broadcast_tensors", "tensors", broadcast_tensors},
     {"cat concat concatenate", "tensors dim", concatenate},
     {"channel_shuffle", "self groups", shuffle_channels},
+    {"column_stack", "tensors", stack_columns},
     {"constant_pad_nd", "self pad value", pad_in_mode},
     {"diag_embed", "self offset dim1 dim2", diagonal_matrix, "In the last two axes."},
     {"flip", "self dims", flip},
+    {"fliplr", "self", flip_axis<1>},
+    {"flipud", "self", flip_axis<0>},
     {"hstack", "tensors", stack_along<1>},
     {"meshgrid", "tensors * indexing", meshgrid},
     {"pad", "self pad mode value", pad_in_mode},
+    {"pad_sequence", "tensors batch_first padding_value padding_side", pad_and_stack},
     {"pixel_shuffle", "self factor", shuffle_pixels<true>},
     {"pixel_unshuffle", "self factor", shuffle_pixels<false>},
     {"reflection_pad1d reflection_pad2d reflection_pad3d", "self pad", extend<ops::Border::reflect>},
@@ -198,6 +236,7 @@ constexpr auto table = std::to_array<Operator>({
      "Sized by data, for a tensor of repeats."},
     {"replication_pad1d replication_pad2d replication_pad3d", "self pad", extend<ops::Border::edge>},
     {"roll", "self shifts dims", roll},
+    {"rot90", "self k dims", rotate},
     {"stack", "tensors dim", stack},
     {"tril", "self diagonal", triangle<false>},
     {"triu", "self diagonal", triangle<true>},

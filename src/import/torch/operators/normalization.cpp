@@ -97,6 +97,8 @@ constexpr auto table = std::to_array<Operator>({
     {"instance_norm", "self weight bias running_mean running_var use_input_stats momentum eps cudnn_enabled",
      instance_norm},
     {"layer_norm", "self normalized_shape weight bias eps cudnn_enable", layer_norm},
+    {"native_batch_norm", "self weight bias running_mean running_var training momentum eps",
+     native_batch_norm, training_note},
     {"native_group_norm", "self weight bias N C HxW num_groups eps", native_group_norm},
     {"native_layer_norm", "self normalized_shape weight bias eps", native_layer_norm},
     {"rms_norm", "self normalized_shape weight eps", rms_norm},

@@ -77,7 +77,7 @@ constexpr auto table = std::to_array<Operator>({
     {"size sym_size prim::shape", "self dim", size},
     {"stride sym_stride", "self dim", stride},
     {"sym_constrain_range sym_constrain_range_for_size", "size * min max", check_range},
-    {"tolist prim::tolist", "self dim type", to_list},
+    {"prim::tolist", "self dim type", to_list},
 });
 
 }  // namespace

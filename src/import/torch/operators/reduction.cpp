@@ -46,6 +46,16 @@ Edge truth(Call& in) {
 
 Edges both_extremes(Call& in) { return {extreme<Reduction::min>(in), extreme<Reduction::max>(in)}; }
 Edge average(Call& in) { return finish(in, mean(as_real(in), reduced_axes(in))); }
+Edge sum_of_numbers(Call& in) {
+  const Edge x = to_accumulate(in);
+  return finish(in, ops::sum(select(ops::is_nan(x), number_like(x, 0), x), reduced_axes(in)));
+}
+
+Edge mean_of_numbers(Call& in) {
+  const Edge total = sum_of_numbers(in);
+  return total / finish(in, ops::sum(cast(ops::equal(in.self(), in.self()), total->type), reduced_axes(in)));
+}
+
 Edge log_sum_exp(Call& in) { return finish(in, ops::log_sum_exp(as_real(in), reduced_axes(in))); }
 Edge count_nonzero(Call& in) {
   return finish(in, ops::sum(cast(in.as("self", boolean), int64), reduced_axes(in)));
@@ -111,6 +121,12 @@ Edge cosine_similarity(Call& in) {
   const Axes axes{ops::axis_of(a, in.integer("dim", 1))};
   const auto unit = [&](Edge x) { return x / ops::maximum(ops::l2_norm(x, axes), in.real("eps", 1e-8)); };
   return cast(ops::squeeze(ops::sum(unit(a) * unit(b), axes), axes), in.tensor().type());
+}
+
+Edge pairwise_distance(Call& in) {
+  const Edge lengths =
+      ops::lp_norm(in.self() - in.edge("other") + in.real("eps", 1e-6), {-1}, in.real("p", 2));
+  return in.flag("keepdim") ? lengths : ops::squeeze(lengths, {-1});
 }
 
 Edge distances(Call& in) {
@@ -195,6 +211,9 @@ constexpr auto table = std::to_array<Operator>({
     {"mean", over_axes, average},
     {"min", "self dim:int keepdim", extreme_and_position<Reduction::min>},
     {"min", "self", extreme<Reduction::min>},
+    {"nanmean", over_axes, mean_of_numbers},
+    {"nansum", over_axes, sum_of_numbers},
+    {"pairwise_distance", "self other p eps keepdim", pairwise_distance},
     {"prod", over_axes, total<Reduction::product>},
     {"softmax", "self dim dtype", normalized<ir::softmax>},
     {"std", moments, spread<true>},

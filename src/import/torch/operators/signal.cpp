@@ -2,6 +2,7 @@
 
 #include "import/torch/operators.h"
 #include "import/torch/operators/complex.h"
+#include "ops/convolution.h"
 #include "ops/elementwise.h"
 #include "ops/fourier.h"
 #include "ops/movement.h"
@@ -78,6 +79,36 @@ Value core_transform(Call& in) {
   return apply(in, how);
 }
 
+// Centred in a frame.
+Edge window_of(Call& in, DataType type) {
+  const Dim length = in.dim("n_fft");
+  const Edge window = in.has("window") ? in.as("window", type)
+                                       : ops::full(in.graph(), type, {in.dim("win_length", length)}, 1);
+  const Dim margin = length - ops::size(window, 0);
+  return ops::pad_axis(window, 0, margin / 2, margin - margin / 2);
+}
+
+Edge inverse_short_time_transform(Call& in) {
+  support_only(!in.flag("return_complex"), "a complex result");
+  const std::int64_t length = in.integer("n_fft"), step = in.integer("hop_length", length / 4);
+  expect(length > 0 && step > 0, "the frame's length and step must be positive");
+  const Edge given = signal_of(in);
+  const Edge spectrum = with_rank(given, 4);
+  const Edge window = ops::along(window_of(in, given->type), 1, 3);
+  const bool is_one_sided = in.flag("onesided", spectrum->shape[1] != length);
+  Edge frames =
+      ops::index_axis(ops::inverse_fourier_transform(spectrum, 1, length, is_one_sided), -1, 0) * window;
+  if (in.flag("normalized")) frames = frames * ops::sqrt(ops::dim_like(frames, length));
+  const Dim whole = length + step * (frames->shape[2] - 1);
+  const auto overlap = [&](Edge x) {
+    return ops::flatten(ops::fold_windows(x, {whole}, {{length, step}}), 0, 2);
+  };
+  const Edge signal = overlap(frames) / overlap(broadcast(window * window, {1, length, frames->shape[2]}));
+  const Dim margin = in.flag("center", true) ? length / 2 : 0;
+  const Edge kept = ops::pad_axis(signal, 1, -margin, in.dim("length", whole - 2 * margin) + margin - whole);
+  return given->rank() == 3 ? ops::squeeze(kept, {0}) : kept;
+}
+
 Value short_time_transform(Call& in) {
   const Dim length = in.dim("n_fft");
   const Dim step = in.dim("hop_length", length / 4);
@@ -90,10 +121,7 @@ Value short_time_transform(Call& in) {
     signal = mode == "reflect" ? ops::extend_axis(signal, 1, length / 2, length / 2, ops::Border::reflect)
                                : ops::pad_axis(signal, 1, length / 2, length / 2);
   }
-  Edge window = in.has("window") ? in.as("window", signal->type)
-                                 : ops::full(in.graph(), signal->type, {in.dim("win_length", length)}, 1);
-  const Dim margin = length - ops::size(window, 0);
-  window = ops::pad_axis(window, 0, margin / 2, margin - margin / 2);
+  Edge window = window_of(in, signal->type);
   if (in.flag("normalized")) window = window / ops::sqrt(ops::dim_like(window, length));
   Edge y = move_axis(ops::short_time_fourier_transform(signal, window, length, step,
                                                        in.flag("onesided", given->shape.back() == 1)),
@@ -136,6 +164,8 @@ constexpr auto table = std::to_array<Operator>({
     {"fft_rfftn", fourier, transform<false, true, 0>},
     {"hamming_window", window, hamming_window},
     {"hann_window", window, hann_window},
+    {"istft", "self n_fft hop_length win_length window center normalized onesided length return_complex",
+     inverse_short_time_transform},
     {"stft",
      "self n_fft hop_length win_length window center:bool pad_mode:str normalized onesided return_complex "
      "align_to_window | "

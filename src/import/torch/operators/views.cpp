@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "import/torch/aten.h"
 #include "import/torch/operators.h"
 #include "import/torch/strides.h"
 #include "import/torch/types.h"
@@ -84,6 +85,12 @@ Value squeeze(Call& in) {
 Value unsqueeze(Call& in) {
   const int axis = ir::normalize_axis(in.integer("dim"), in.tensor().rank() + 1);
   return reshaped(in, in.tensor(), ops::unsqueeze(in.self(), {axis})->shape);
+}
+
+template <int Rank>
+Value with_at_least(Call& in) {
+  const Edge x = with_rank(in.self(), std::max(in.tensor().rank(), std::min(Rank, 2)));
+  return reshaped(in, in.tensor(), x->rank() < Rank ? ops::join(x->shape, {1}) : x->shape);
 }
 
 Value alias(Call& in) { return in.tensor(); }
@@ -285,6 +292,19 @@ Value diagonal(Call& in) {
   return view_of(in, in.tensor(), {read}, strides);
 }
 
+// Of a vector it is no view, but a new matrix.
+Value diagonal_or_matrix(Call& in) {
+  const Value result = in.tensor().rank() == 1 ? call_operator(in.tracer(), "aten::diag_embed",
+                                                               {{in.tensor(), in.value("offset")}})
+                                               : diagonal(in);
+  return in.tracer().edge_of(result);
+}
+
+Edge trace(Call& in) {
+  const Edge x = in.tracer().edge_of(diagonal(in));
+  return reshape(reduce(Reduction::sum, is_float(x->type) ? x : cast(x, DataType::int64), {0}), {});
+}
+
 Value unfold(Call& in) {
   const int axis = ops::axis_of(in.self(), in.integer("dimension"));
   const ops::Sweep sweep{in.integer("size"), in.integer("step")};
@@ -325,7 +345,11 @@ constexpr std::string_view assumed = "Assumed.";
 constexpr auto table = std::to_array<Operator>({
     {"alias detach prim::data", "self", another_handle},
     {"as_strided", "self size stride storage_offset", as_strided, "Within the operand's own elements."},
+    {"atleast_1d", "self", with_at_least<1>},
+    {"atleast_2d", "self", with_at_least<2>},
+    {"atleast_3d", "self", with_at_least<3>},
     {"chunk unsafe_chunk", "self chunks dim", chunk, assumed},
+    {"diag", "self offset", diagonal_or_matrix},
     {"diagonal", "self offset dim1 dim2", diagonal},
     {"diagonal_scatter", "self src offset dim1 dim2", with_part_replaced<diagonal>},
     {"expand broadcast_to", "self size * implicit", expand},
@@ -345,6 +369,7 @@ constexpr auto table = std::to_array<Operator>({
     {"split split_with_sizes unsafe_split", "self sizes dim", split, assumed},
     {"squeeze", "self dim", squeeze, assumed},
     {"tensor_split", "self sections dim", tensor_split},
+    {"trace", "self", trace},
     {"transpose swapaxes swapdims t mT", "self dim0 dim1", swap_axes},
     {"unbind", "self dim", unbind, assumed},
     {"unflatten", "self dim sizes", unflatten},
