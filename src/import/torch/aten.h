@@ -9,7 +9,7 @@
 // floordiv, remainder, pow, neg, abs, min, max, eq, ne, lt, le, gt, ge, __and__, __or__, __xor__, __not__,
 // __lshift__, __rshift__, floor, ceil, trunc, round, sqrt, log, exp and the like. Int, Float, Bool, item and
 // ScalarImplicit take a number or a tensor. What TorchScript asks of a tensor is here too: aten::size, dim,
-// numel, len, is_floating_point, and prim::NumToTensor, tolist, dtype, device, layout, shape, data, is_cuda,
+// numel, len, is_floating_point, and prim::NumToTensor, tolist, dtype, device, layout, data, is_cuda,
 // is_nested, requires_grad, min, max and abs. Operators on lists, dicts and strings are not.
 
 #include <string_view>

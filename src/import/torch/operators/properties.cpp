@@ -74,7 +74,7 @@ constexpr auto table = std::to_array<Operator>({
     {"prim::layout", "self", strided},
     {"len", "self", length},
     {"numel sym_numel", "self", count},
-    {"size sym_size prim::shape", "self dim", size},
+    {"size sym_size", "self dim", size},
     {"stride sym_stride", "self dim", stride},
     {"sym_constrain_range sym_constrain_range_for_size", "size * min max", check_range},
     {"prim::tolist", "self dim type", to_list},
