@@ -27,7 +27,8 @@ void report(std::string_view interface, std::string_view feature, const std::fun
   fmt::print("{} {} {}\n", interface, feature, 1e6 * bench::quantile(times, 0.5));
 }
 
-void time_cpp(const Files& files, const stoker::Tensor& x, const stoker::Tensor& y) {
+void time_cpp(const Files& files, std::span<const std::byte> model, const stoker::Tensor& x,
+              const stoker::Tensor& y) {
   using namespace stoker;
   const BuildOptions options{.device = cpu()};
   const Engine engine = Engine::load(files.plan);
@@ -38,6 +39,7 @@ void time_cpp(const Files& files, const stoker::Tensor& x, const stoker::Tensor&
 
   const auto time = std::bind_front(report, "C++");
   time("build", [&] { build(files.model, options).save(files.scratch); });
+  time("build_bytes", [&] { build(model, options); });
   time("serialize", [&] { engine.serialize(); });
   time("load", [&] { Engine::load(files.plan); });
   time("load_bytes", [&] { Engine::load(bytes); });
@@ -69,13 +71,18 @@ auto make(void (*free)(Handle*), Function function, Arguments... arguments) {
   return std::unique_ptr<Handle, decltype(free)>(handle, free);
 }
 
-void time_c(const Files& files, const void* x, void* y) {
+void time_c(const Files& files, std::span<const std::byte> model, const void* x, void* y) {
   const stoker_build_options options{.struct_size = sizeof options, .device = {STOKER_DEVICE_CPU}};
   const auto load = [&] { return make(stoker_engine_free, stoker_load_file, files.plan, nullptr); };
   const auto engine = load();
   const stoker_plan_info& info = *stoker_engine_info(engine.get());
   const stoker_binding& input = *info.bindings[0];
-  const auto serialize = [&] { return make(stoker_bytes_free, stoker_engine_serialize, engine.get()); };
+  const std::size_t size = stoker_engine_serialized_bytes(engine.get());
+  const auto serialize = [&] {
+    auto to = std::make_unique_for_overwrite<char[]>(size);
+    require(stoker_engine_serialize(engine.get(), to.get(), size));
+    return to;
+  };
   const auto bytes = serialize();
   const auto context = make(stoker_context_free, stoker_context_create, engine.get(), nullptr);
   const auto io = make(stoker_io_free, stoker_io_create, context.get());
@@ -89,10 +96,11 @@ void time_c(const Files& files, const void* x, void* y) {
     require(stoker_engine_save(make(stoker_engine_free, stoker_build_file, files.model, &options).get(),
                                files.scratch));
   });
+  time("build_bytes",
+       [&] { make(stoker_engine_free, stoker_build_memory, model.data(), model.size(), &options); });
   time("serialize", serialize);
   time("load", load);
-  time("load_bytes",
-       [&] { make(stoker_engine_free, stoker_load_memory, bytes->data, bytes->size, nullptr); });
+  time("load_bytes", [&] { make(stoker_engine_free, stoker_load_memory, bytes.get(), size, nullptr); });
   time("inspect", [&] { make(stoker_plan_info_free, stoker_inspect_file, files.plan); });
   time("run_bound", [&] { require(stoker_context_infer(context.get(), &x, &y, nullptr, nullptr)); });
   time("run", [&] {
@@ -124,8 +132,10 @@ int main(int argc, char** argv) try {
   const stoker::Tensor x(info.inputs()[0].type, info.inputs()[0].dims);
   const stoker::Tensor y(info.outputs()[0].type, info.outputs()[0].dims);
   std::memset(x.data(), 0, x.bytes());
-  time_cpp(files, x, y);
-  time_c(files, x.data(), y.data());
+  std::vector<std::byte> model(std::filesystem::file_size(files.model));
+  stoker::FileReader(files.model).read(model);
+  time_cpp(files, model, x, y);
+  time_c(files, model, x.data(), y.data());
 } catch (const std::exception& error) {
   fmt::print(stderr, "error: {}\n", error.what());
   return 1;

@@ -50,6 +50,7 @@ def python_features(folder: Path) -> Features:
     binding = engine.create_context().bind({"x": x}, {"y": y})
     return {
         "build": lambda: stoker.build(model, device="cpu").save(folder / "scratch"),
+        "build_bytes": partial(stoker.build, model.read_bytes(), device="cpu"),
         "serialize": engine.serialize,
         "load": partial(stoker.load, plan),
         "load_bytes": partial(stoker.load, content),
@@ -72,6 +73,7 @@ COMMANDS = {
     "start": "stoker --version",
     "build": "stoker build model.onnx -o scratch --device cpu",
     "inspect": "stoker inspect model.plan",
+    "bench_start": "stoker bench model.plan --runs 1 --warm-up 0",
     "check": "stoker check model.onnx -i x.npy --device cpu",
     "load_and_run": "stoker run model.plan -i x.npy",
 }
@@ -97,7 +99,7 @@ def main() -> None:
             write_files(Path(folder), size)
             times = measure(Path(folder))
         print(f"\n| {label}, us | {' | '.join(times)} |\n|---|{'--:|' * len(times)}")
-        for feature in [*times["C++"], "start"]:
+        for feature in [*times["C++"], "start", "bench_start"]:
             cells = [column.get(feature) for column in times.values()]
             texts = ["" if cell is None else f"{cell:,.{2 if cell < 100 else 0}f}" for cell in cells]
             print(f"| {feature} | {' | '.join(texts)} |")

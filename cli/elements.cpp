@@ -80,11 +80,14 @@ bool are_finite(const Tensor& tensor) {
 }
 
 Tensor sample_tensor(DataType type, const Shape& shape) {
+  // Drawing numbers costs far more than a run, so they repeat: at a prime distance, which rows will not
+  // share.
+  constexpr std::int64_t period = 65537;
   Tensor tensor(type, shape);
   std::mt19937 random;
   std::normal_distribution<float> normal;
   visit_elements(tensor, [&]<class T>(T* elements) {
-    std::generate_n(elements, tensor.elements(), [&] {
+    std::generate_n(elements, std::min(tensor.elements(), period), [&] {
       if constexpr (std::is_same_v<T, std::uint8_t>) {
         return static_cast<T>(random());
       } else if constexpr (std::is_integral_v<T>) {
@@ -93,6 +96,8 @@ Tensor sample_tensor(DataType type, const Shape& shape) {
         return static_cast<T>(normal(random));
       }
     });
+    for (std::int64_t done = period; done < tensor.elements(); done += period)
+      std::copy_n(elements, std::min(period, tensor.elements() - done), elements + done);
   });
   return tensor;
 }

@@ -278,14 +278,10 @@ STOKER_API const stoker_plan_info* stoker_engine_info(const stoker_engine* engin
 /// It fails for an engine that was built for a named `gpu`, which cannot run.
 STOKER_API stoker_status stoker_engine_device(const stoker_engine* engine, stoker_device* device);
 
-typedef struct stoker_bytes {
-  const void* data;
-  size_t size;
-} stoker_bytes;
-
 STOKER_API stoker_status stoker_engine_save(const stoker_engine* engine, const char* path);
-STOKER_API stoker_status stoker_engine_serialize(const stoker_engine* engine, stoker_bytes** bytes);
-STOKER_API void stoker_bytes_free(stoker_bytes* bytes);
+STOKER_API size_t stoker_engine_serialized_bytes(const stoker_engine* engine);
+/// `size` must be exactly that.
+STOKER_API stoker_status stoker_engine_serialize(const stoker_engine* engine, void* to, size_t size);
 
 // ---- Contexts
 

@@ -51,6 +51,9 @@ class STOKER_API Engine {
   /// After a failure or a kill, a file that was already there is whole.
   void save(const std::filesystem::path& path) const;
   std::vector<std::byte> serialize() const;
+  /// The same, into the caller's memory, which must have exactly `serialized_bytes`.
+  void serialize(std::span<std::byte> to) const;
+  std::size_t serialized_bytes() const;
 
   Context create_context(const ContextOptions& options = {}) const;
 

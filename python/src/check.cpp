@@ -9,14 +9,6 @@
 namespace stoker::python {
 namespace {
 
-Network parse(const std::filesystem::path& path, const ParseOptions& options) {
-  return Network::parse(path, options);
-}
-
-Network parse(Reader& reader, const ParseOptions& options) {
-  return Network::parse(read_all(reader), options);
-}
-
 CheckReport check_model(nb::handle model, nb::handle arrays, std::optional<double> tolerance,
                         const nb::kwargs& arguments) {
   BuildOptions options = read_options(arguments);
@@ -26,8 +18,8 @@ CheckReport check_model(nb::handle model, nb::handle arrays, std::optional<doubl
   });
   ParseOptions fitted{.shapes = options.shapes};
   for (const auto& [name, tensor] : inputs) fitted.types[name] = tensor.type();
-  return with_source(model, [&](auto& source) {
-    const Network network = parse(source, fitted);
+  return with_content(model, [&](const auto& content) {
+    const Network network = Network::parse(content, fitted);
     return check(build(network, options), network, inputs, {tolerance, options});
   });
 }

@@ -67,15 +67,10 @@ class CallableEngine : public PlanInfo {
   std::vector<IoBinding> idle_;
 };
 
-Engine build_from(const std::filesystem::path& path, const BuildOptions& options) {
-  return build(path, options);
-}
-
-Engine build_from(Reader& reader, const BuildOptions& options) { return build(read_all(reader), options); }
-
 CallableEngine* build_engine(nb::handle model, const nb::kwargs& arguments) {
   const BuildOptions options = read_options(arguments);
-  return new CallableEngine(with_source(model, [&](auto& source) { return build_from(source, options); }));
+  return new CallableEngine(
+      with_content(model, [&](const auto& content) { return build(content, options); }));
 }
 
 CallableEngine* load_engine(nb::handle plan, std::optional<std::string_view> device, int threads) {
@@ -89,8 +84,13 @@ PlanInfo inspect_plan(nb::handle plan) {
 }
 
 nb::bytes serialize(const CallableEngine& self) {
-  const std::vector<std::byte> bytes = without_gil([&] { return self.engine().serialize(); });
-  return nb::bytes(bytes.data(), bytes.size());
+  const std::size_t size = self.engine().serialized_bytes();
+  PyObject* const unset = PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(size));
+  if (!unset) throw nb::python_error();
+  auto bytes = nb::steal<nb::bytes>(unset);
+  const std::span content(reinterpret_cast<std::byte*>(PyBytes_AS_STRING(unset)), size);
+  without_gil([&] { self.engine().serialize(content); });
+  return bytes;
 }
 
 std::optional<Binding> find_binding(const CallableEngine& self,

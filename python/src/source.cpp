@@ -12,12 +12,15 @@ class BufferReader final : public Reader {
  public:
   explicit BufferReader(nb::handle source) {
     if (PyObject_GetBuffer(source.ptr(), &buffer_, PyBUF_SIMPLE) != 0) throw nb::python_error();
-    memory_.open({static_cast<const std::byte*>(buffer_.buf), static_cast<std::size_t>(buffer_.len)});
+    memory_.open(bytes());
   }
   ~BufferReader() override { PyBuffer_Release(&buffer_); }
   BufferReader(const BufferReader&) = delete;
   BufferReader& operator=(const BufferReader&) = delete;
 
+  std::span<const std::byte> bytes() const {
+    return {static_cast<const std::byte*>(buffer_.buf), static_cast<std::size_t>(buffer_.len)};
+  }
   std::size_t read_at(std::uint64_t offset, std::span<std::byte> to) override {
     return memory_.read_at(offset, to);
   }
@@ -60,13 +63,12 @@ std::unique_ptr<Reader> open_reader(nb::handle source) {
   refuse("expected a path, bytes or a binary file, not a {}", nb::inst_name(source).c_str());
 }
 
-std::vector<std::byte> read_all(Reader& reader) {
-  std::vector<std::byte> bytes(reader.size().value_or(1 << 20) + 1);
+std::span<const std::byte> read_all(Reader& reader, std::vector<std::byte>& storage) {
+  if (const auto* buffer = dynamic_cast<const BufferReader*>(&reader)) return buffer->bytes();
+  storage.resize(1 << 20);
   std::size_t size = 0;
-  while ((size += reader.read(bytes.data() + size, bytes.size() - size)) == bytes.size())
-    bytes.resize(2 * size);
-  bytes.resize(size);
-  return bytes;
+  while ((size += reader.read(std::span(storage).subspan(size))) == storage.size()) storage.resize(2 * size);
+  return std::span(storage).first(size);
 }
 
 }  // namespace stoker::python

@@ -85,11 +85,11 @@ impl Engine {
 
     /// The plan's bytes.
     pub fn serialize(&self) -> Result<Vec<u8>> {
-        // SAFETY: the call makes the bytes, which are copied before they are freed.
+        // SAFETY: the handle is live, and the buffer has that size.
         unsafe {
-            let bytes =
-                Handle::create(sys::stoker_bytes_free, |out| sys::stoker_engine_serialize(self.raw(), out))?;
-            Ok(ffi::slice((*bytes.raw()).data.cast(), (*bytes.raw()).size).to_vec())
+            let mut bytes = vec![0_u8; sys::stoker_engine_serialized_bytes(self.raw())];
+            check(sys::stoker_engine_serialize(self.raw(), bytes.as_mut_ptr().cast(), bytes.len()))?;
+            Ok(bytes)
         }
     }
 

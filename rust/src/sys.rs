@@ -204,13 +204,6 @@ pub struct stoker_load_options {
 }
 
 #[repr(C)]
-#[derive(Clone, Copy, Debug)]
-pub struct stoker_bytes {
-    pub data: *const c_void,
-    pub size: usize,
-}
-
-#[repr(C)]
 #[derive(Debug)]
 pub struct stoker_context {
     _opaque: [u8; 0],
@@ -409,11 +402,12 @@ extern "C" {
     pub fn stoker_engine_info(engine: *const stoker_engine) -> *const stoker_plan_info;
     pub fn stoker_engine_device(engine: *const stoker_engine, device: *mut stoker_device) -> stoker_status;
     pub fn stoker_engine_save(engine: *const stoker_engine, path: *const c_char) -> stoker_status;
+    pub fn stoker_engine_serialized_bytes(engine: *const stoker_engine) -> usize;
     pub fn stoker_engine_serialize(
         engine: *const stoker_engine,
-        bytes: *mut *mut stoker_bytes,
+        to: *mut c_void,
+        size: usize,
     ) -> stoker_status;
-    pub fn stoker_bytes_free(bytes: *mut stoker_bytes);
     pub fn stoker_context_create(
         engine: *const stoker_engine,
         options: *const stoker_context_options,

@@ -1,5 +1,7 @@
 #include <stoker/engine.h>
 
+#include <algorithm>
+
 #include "runtime/context_state.h"
 #include "runtime/engine_state.h"
 #include "runtime/messages.h"
@@ -21,6 +23,19 @@ std::vector<std::byte> Engine::serialize() const {
     return bytes;
   });
 }
+
+void Engine::serialize(std::span<std::byte> to) const {
+  if (to.size() != serialized_bytes())
+    fail(ErrorCode::invalid_argument, "the plan has {} bytes, and its buffer has {}", serialized_bytes(),
+         to.size());
+  runtime::reporting_memory([&] {
+    std::byte* next = to.data();
+    state().write(
+        [&](std::span<const std::byte> piece) { next = std::copy_n(piece.data(), piece.size(), next); });
+  });
+}
+
+std::size_t Engine::serialized_bytes() const { return state().file_bytes(); }
 
 Context Engine::create_context(const ContextOptions& options) const {
   const auto scope = state().device().enter();

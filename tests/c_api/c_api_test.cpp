@@ -113,21 +113,26 @@ TEST(CPlan, DescribesItselfBeforeAndAfterLoading) {
   }
 }
 
+std::string serialize(const Held<stoker_engine>& engine) {
+  std::string bytes(stoker_engine_serialized_bytes(engine.get()), '?');
+  EXPECT_STATUS(stoker_engine_serialize(engine.get(), bytes.data(), bytes.size() - 1), INVALID_ARGUMENT,
+                "buffer");
+  EXPECT_OK(stoker_engine_serialize(engine.get(), bytes.data(), bytes.size()));
+  return bytes;
+}
+
 std::int64_t read_in_dribbles(void* user, std::uint64_t offset, void* to, std::size_t bytes) {
-  const auto& source = *static_cast<const stoker_bytes*>(user);
-  const std::size_t count = std::min({bytes, source.size - offset, std::size_t{100}});
-  std::memcpy(to, static_cast<const char*>(source.data) + offset, count);
+  const auto& source = *static_cast<const std::string*>(user);
+  const std::size_t count = std::min({bytes, source.size() - offset, std::size_t{100}});
+  std::memcpy(to, source.data() + offset, count);
   return static_cast<std::int64_t>(count);
 }
 
 TEST(CPlan, LoadsThroughCallbacks) {
-  const auto bytes = make(stoker_engine_serialize, build_ranged(host).get());
+  std::string bytes = serialize(build_ranged(host));
   for (const stoker_access access : {STOKER_ACCESS_FORWARD, STOKER_ACCESS_CONCURRENT}) {
-    const stoker_reader reader{sizeof reader, read_in_dribbles, bytes.get(), access,
-                               access ? bytes->size : 0};
-    const auto again = make(stoker_engine_serialize, make(stoker_load_reader, &reader, nullptr).get());
-    ASSERT_EQ(again->size, bytes->size);
-    EXPECT_EQ(std::memcmp(again->data, bytes->data, bytes->size), 0);
+    const stoker_reader reader{sizeof reader, read_in_dribbles, &bytes, access, access ? bytes.size() : 0};
+    EXPECT_EQ(serialize(make(stoker_load_reader, &reader, nullptr)), bytes);
   }
 }
 
@@ -148,7 +153,7 @@ TEST(CPlan, ReportsAReaderThatFails) {
 }
 
 TEST(COptions, ComeFromOlderAndNewerHeaders) {
-  const auto bytes = make(stoker_engine_serialize, build_ranged(host).get());
+  const std::string bytes = serialize(build_ranged(host));
   struct {
     stoker_load_options known;
     std::int64_t added;
@@ -157,7 +162,7 @@ TEST(COptions, ComeFromOlderAndNewerHeaders) {
   const auto load = [&](std::size_t size) {
     newer.known.struct_size = size;
     stoker_engine* engine = nullptr;
-    const stoker_status status = stoker_load_memory(bytes->data, bytes->size, &newer.known, &engine);
+    const stoker_status status = stoker_load_memory(bytes.data(), bytes.size(), &newer.known, &engine);
     stoker_engine_free(engine);
     return status;
   };

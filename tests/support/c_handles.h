@@ -20,7 +20,6 @@
 namespace stoker::test {
 
 struct Free {
-  void operator()(stoker_bytes* handle) const { stoker_bytes_free(handle); }
   void operator()(stoker_context* handle) const { stoker_context_free(handle); }
   void operator()(stoker_engine* handle) const { stoker_engine_free(handle); }
   void operator()(stoker_io* handle) const { stoker_io_free(handle); }

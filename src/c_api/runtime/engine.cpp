@@ -11,13 +11,6 @@ struct InspectedPlan : private PlanInfo, PlanView {
       : PlanInfo(std::move(info)), PlanView(static_cast<const PlanInfo&>(*this)) {}
 };
 
-struct OwnedBytes : stoker_bytes {
-  explicit OwnedBytes(std::vector<std::byte> bytes)
-      : stoker_bytes{bytes.data(), bytes.size()}, storage(std::move(bytes)) {}
-
-  std::vector<std::byte> storage;
-};
-
 template <class Source>
 stoker_engine* load(Source&& source, const stoker_load_options* options) {
   const stoker_load_options given = read_options(options);
@@ -83,8 +76,10 @@ stoker_status stoker_engine_save(const stoker_engine* engine, const char* path) 
   return guard([&] { engine_of(engine).save(require(path, "path")); });
 }
 
-stoker_status stoker_engine_serialize(const stoker_engine* engine, stoker_bytes** bytes) {
-  return create(bytes, [&] { return new OwnedBytes(engine_of(engine).serialize()); });
+size_t stoker_engine_serialized_bytes(const stoker_engine* engine) {
+  return engine ? engine->engine.serialized_bytes() : 0;
 }
 
-void stoker_bytes_free(stoker_bytes* bytes) { delete static_cast<OwnedBytes*>(bytes); }
+stoker_status stoker_engine_serialize(const stoker_engine* engine, void* to, size_t size) {
+  return guard([&] { engine_of(engine).serialize(require_array(static_cast<std::byte*>(to), size, "to")); });
+}
