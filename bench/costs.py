@@ -25,7 +25,8 @@ from bench.first_run import Cost
 from bench.models import MODELS, SUITE, Size
 
 ONE_NODE = '<ir_version: 10, opset_import: ["": 18]> g (float[1, 8] x) => (float[1, 8] y) { y = Relu(x) }'
-STARTS = 3
+# The best is taken: a virtual machine is slow to give out memory that has long been free.
+STARTS = 4
 
 
 def time_calls(args: argparse.Namespace, folder: Path) -> None:
@@ -65,9 +66,12 @@ def time_starts(args: argparse.Namespace, folder: Path) -> None:
     speedups, shares = [], []
     for name in args.models:
         model, plan = make_files(name, Size(), args, folder)
-        pairs = [[cost_of(path, name, Size(), args, folder) for path in (plan, model)] for _ in range(STARTS)]
         ours, theirs = (
-            sorted(costs, key=lambda cost: cost.first_ms)[STARTS // 2] for costs in zip(*pairs, strict=True)
+            min(
+                (cost_of(path, name, Size(), args, folder) for _ in range(STARTS)),
+                key=lambda cost: cost.first_ms,
+            )
+            for path in (plan, model)
         )
         print(
             f"{name:<22}{ours.first_ms:10.1f}{ours.peak_mib:7.0f}{theirs.first_ms:16.1f}{theirs.peak_mib:7.0f}",
