@@ -107,7 +107,7 @@ void bench_engine(const Arguments& arguments, const Engine& engine, const NamedT
 }
 
 void bench_command(const Arguments& arguments) {
-  const Engine engine = open_engine(arguments);
+  const Engine engine = open_engine(with_shapes_of_files(arguments));
   bench_engine(arguments, engine, choose_inputs(arguments, engine));
 }
 

@@ -117,7 +117,7 @@ bool check_command(const Arguments& arguments) {
   if (!is_plan && !arguments.model.empty())
     refuse("--model goes with a plan, and {} is not one", arguments.file.string());
   // A plan does not say which nodes it keeps, so for one the flag only guides the search.
-  Arguments opening = arguments;
+  Arguments opening = with_shapes_of_files(arguments);
   if (is_plan && !arguments.model.empty()) opening.keep_fp32.clear();
   const Engine engine = open_engine(opening);
   const NamedTensors inputs = choose_inputs(arguments, engine);

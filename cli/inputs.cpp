@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <stoker/io_binding.h>
+#include <stoker/module.h>
 
 #include "elements.h"
 #include "npy.h"
@@ -74,6 +75,15 @@ NamedTensors read_inputs(const Arguments& arguments, std::span<const std::string
     inputs.emplace_back(name, read_npy(path));
   }
   return inputs;
+}
+
+Arguments with_shapes_of_files(Arguments arguments) {
+  if (arguments.inputs.empty() || !arguments.shapes.empty() || Engine::is_plan(arguments.file))
+    return arguments;
+  const Module model = Module::load(arguments.file, {.device = cpu()});
+  for (const auto& [name, tensor] : read_inputs(arguments, model.input_names()))
+    arguments.shapes.push_back(fmt::format("{}={}", name, format_shape(tensor.shape())));
+  return arguments;
 }
 
 NamedTensors choose_inputs(const Arguments& arguments, const Engine& engine) {

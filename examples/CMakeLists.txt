@@ -5,7 +5,7 @@ if(NOT TARGET stoker::stoker)
   find_package(stoker 0.1 REQUIRED)
 endif()
 
-foreach(source batch_range.cpp chain_engines.cpp detector/detector_loop.cpp)
+foreach(source batch_range.cpp chain_engines.cpp detector/detector_loop.cpp torchscript/call_with_tuples.cpp)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE stoker::stoker)

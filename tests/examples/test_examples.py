@@ -37,6 +37,17 @@ def test_chained_engines(build_folder, device):
     assert re.match(f"Stoker on {device}.* reads a 7", text)
 
 
+def test_a_torchscript_call_with_tuples(build_folder, device, tmp_path):
+    output_of(sys.executable, EXAMPLES / "torchscript/make_window.py", tmp_path / "window.pt")
+    *calls, last = output_of(
+        build_folder / "examples/call_with_tuples", tmp_path / "window.pt", device
+    ).splitlines()
+    for top, line in zip(range(4), calls, strict=True):
+        shades = [min((8 * row + column) / 32, 1) for row in (top, top + 1) for column in (4, 5, 6)]
+        assert line == f"top {top}, {4 - top} rows below: " + " ".join(f"{shade:g}" for shade in shades)
+    assert last.startswith(f"2 builds on {device}")
+
+
 def test_torch_tensors(device):
     text = output_of(sys.executable, EXAMPLES / "torch_tensors.py", device)
     assert re.match(f"Stoker on {device}.* reads a 7\n.* it is a 7", text)
