@@ -47,7 +47,7 @@ class PlanBuilder {
   /// Whether the inputs' optimum shapes pass every check so far.
   bool is_optimum_possible() const { return is_optimum_possible_; }
 
-  // ---- For the host's side of the plan, which lower.cpp writes
+  // ---- For the host's side of the plan, which targets leave alone
 
   BufferId add_buffer(plan::Storage storage, const Dim& bytes);
   bool is_pooled(BufferId buffer) const { return buffers_[buffer].storage == plan::Storage::pooled; }

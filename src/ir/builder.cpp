@@ -77,11 +77,6 @@ Edge fit_for_repeating(Edge x, Dims shape) {
   return broadcast(x, shape);
 }
 
-Dims with_size(Dims shape, int axis, const Dim& size) {
-  shape[axis] = size;
-  return shape;
-}
-
 }  // namespace
 
 // ---- Sources
@@ -184,6 +179,11 @@ int normalize_axis(std::int64_t axis, int rank) {
   if (axis < -rank || axis >= rank)
     fail(ErrorCode::invalid_model, "axis {} is out of range for rank {}", axis, rank);
   return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+Dims with_size(Dims shape, int axis, const Dim& size) {
+  shape[axis] = size;
+  return shape;
 }
 
 Axes inverse(const Axes& order) {

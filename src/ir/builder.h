@@ -55,6 +55,7 @@ Edge operator/(double a, Edge b);
 
 /// An axis of a tensor of this rank, counted from the start.
 int normalize_axis(std::int64_t axis, int rank);
+Dims with_size(Dims shape, int axis, const Dim& size);
 /// The order that undoes a transpose.
 Axes inverse(const Axes& order);
 

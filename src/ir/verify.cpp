@@ -294,11 +294,6 @@ class Verifier {
   const Node& operand(int index) const { return *node_.operands[index]; }
   const Node& x() const { return operand(0); }
 
-  static Dims with_size(Dims shape, int axis, const Dim& size) {
-    shape[axis] = size;
-    return shape;
-  }
-
   static bool repeats_to(const Dims& from, const Dims& to) {
     return std::ranges::equal(from, to, [](const Dim& a, const Dim& b) { return a == 1 || a == b; });
   }

@@ -10,8 +10,7 @@ std::optional<std::string_view> foreign_advice(std::span<const std::byte> start)
   // UFF is a protobuf that starts with two integer fields. ONNX's second field is a string.
   if (text.size() > 2 && text[0] == '\x08' && text[2] == '\x10') {
     return ": it is a TensorRT UFF file. Export the model to ONNX (tf2onnx does that for TensorFlow), and "
-           "then "
-           "run: stoker build MODEL.onnx -o MODEL.plan";
+           "then run: stoker build MODEL.onnx -o MODEL.plan";
   }
   return std::nullopt;
 }

@@ -20,7 +20,6 @@ using shape::Operation;
 
 /// Each level of If or While nests two tables.
 constexpr unsigned max_table_depth = 256;
-constexpr std::size_t max_tensor_map_rank = 5;
 
 void require(bool holds, std::string_view what) {
   if (!holds) fail(ErrorCode::invalid_plan, "the plan is malformed: {}", what);

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "ir/builder.h"
+
 namespace stoker::codegen::cuda {
 
 std::string_view combiner_of(ir::Reduction reduction) {
@@ -9,10 +11,7 @@ std::string_view combiner_of(ir::Reduction reduction) {
   return names.at(static_cast<std::size_t>(reduction));
 }
 
-Dims without_axis(Dims shape, int axis) {
-  shape[axis] = 1;
-  return shape;
-}
+Dims without_axis(const Dims& shape, int axis) { return ir::with_size(shape, axis, 1); }
 
 Position position_in_line(DeviceFunction& function, const Dims& shape, int axis) {
   const Dims lines = without_axis(shape, axis);

@@ -10,7 +10,7 @@ namespace stoker::codegen::cuda {
 std::string_view combiner_of(ir::Reduction reduction);
 
 /// The shape with 1 along the axis.
-Dims without_axis(Dims shape, int axis);
+Dims without_axis(const Dims& shape, int axis);
 
 /// Gives a function the parameters (line, vector), and gives the position that they name.
 Position position_in_line(DeviceFunction& function, const Dims& shape, int axis);

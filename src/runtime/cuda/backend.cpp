@@ -1,5 +1,6 @@
 #include <atomic>
 
+#include "plan/access.h"
 #include "runtime/backend.h"
 #include "runtime/cuda/stretch_runner.h"
 
@@ -12,8 +13,7 @@ class CudaExecutor final : public Executor {
                const std::shared_ptr<const gpu::Context>& context)
       : kernels_(kernels), status_(gpu::allocate_pinned(context, sizeof(std::uint32_t))) {
     status().store(0);
-    if (!plan.stretches()) return;
-    for (const plan::Stretch* stretch : *plan.stretches()) runners_.emplace_back(plan, *stretch);
+    for (const plan::Stretch* stretch : plan::items(plan.stretches())) runners_.emplace_back(plan, *stretch);
   }
 
   void prepare(std::uint32_t stretch, const Frame& frame) override {

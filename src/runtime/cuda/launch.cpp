@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "plan/access.h"
 #include "plan/describe.h"
+#include "plan/validate.h"
 
 namespace stoker::runtime {
 namespace {
@@ -13,10 +14,8 @@ namespace {
 using gpu::check;
 using gpu::driver;
 
-constexpr int max_tensor_map_rank = 5;
-
 template <class T>
-using PerAxis = std::array<T, max_tensor_map_rank>;
+using PerAxis = std::array<T, plan::max_tensor_map_rank>;
 
 CUtensorMapSwizzle swizzle_of(int row_bytes) {
   switch (row_bytes) {
@@ -30,7 +29,7 @@ CUtensorMapSwizzle swizzle_of(int row_bytes) {
 template <class T, class List, class Convert = std::identity>
 PerAxis<T> per_axis(const List* list, Convert convert = {}) {
   PerAxis<T> values{};
-  for (unsigned axis = 0; list && axis < list->size(); ++axis) values.at(axis) = convert(list->Get(axis));
+  for (unsigned axis = 0; axis < plan::items(list).size(); ++axis) values.at(axis) = convert(list->Get(axis));
   return values;
 }
 
@@ -97,7 +96,7 @@ Kernels::Kernels(const plan::Plan& plan, std::span<const std::byte> code) {
 
 void BoundLaunch::bind(const plan::Launch& launch, const LaunchSources& sources) {
   const Frame& frame = sources.frame;
-  const auto& recipes = *launch.arguments();
+  const auto& recipes = plan::items(launch.arguments());
   words_.resize(recipes.size());
   arguments_.resize(recipes.size());
   tensor_maps_.resize(std::count_if(recipes.begin(), recipes.end(), [](const plan::Argument* argument) {
@@ -170,7 +169,7 @@ bool is_empty(const plan::Launch& launch, const Frame& frame) {
 }
 
 const plan::Launch* choose_launch(const plan::Step& step, const Frame& frame) {
-  for (const plan::Launch* launch : *step.work_as_CudaStep()->launches()) {
+  for (const plan::Launch* launch : plan::items(step.work_as_CudaStep()->launches())) {
     if (frame.values[launch->condition()] != 0) return is_empty(*launch, frame) ? nullptr : launch;
   }
   return nullptr;

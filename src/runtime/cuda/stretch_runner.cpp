@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/hash.h"
+#include "plan/access.h"
 #include "runtime/nvtx.h"
 
 namespace stoker::runtime {
@@ -29,11 +30,12 @@ bool is_capturing(Stream stream) {
 }  // namespace
 
 StretchRunner::StretchRunner(const plan::Plan& plan, const plan::Stretch& stretch)
-    : steps_(stretch.steps()->begin(), stretch.steps()->end()), is_stale_(steps_.size()) {
+    : steps_(plan::items(stretch.steps()).begin(), plan::items(stretch.steps()).end()),
+      is_stale_(steps_.size()) {
   std::map<std::uint32_t, std::vector<std::uint32_t>> steps_by_buffer;
   for (std::uint32_t step = 0; step < steps_.size(); ++step) {
-    for (const plan::Launch* launch : *steps_[step]->work_as_CudaStep()->launches()) {
-      for (const plan::Argument* argument : *launch->arguments()) {
+    for (const plan::Launch* launch : plan::items(steps_[step]->work_as_CudaStep()->launches())) {
+      for (const plan::Argument* argument : plan::items(launch->arguments())) {
         const plan::Address* address = address_in(*argument);
         if (!address) continue;
         const plan::Storage storage = plan.buffers()->Get(address->buffer())->storage();
