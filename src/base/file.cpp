@@ -48,6 +48,14 @@ ByteSink sink_to(int descriptor, const fs::path& path) {
   };
 }
 
+/// Where a dangling symbolic link ends. Any other path is its own end.
+fs::path end_of_links(fs::path path) {
+  std::error_code no_link;
+  for (fs::path next = fs::read_symlink(path, no_link); !no_link; next = fs::read_symlink(path, no_link))
+    path = path.parent_path() / next;
+  return path;
+}
+
 }  // namespace
 
 Bytes map_file(const fs::path& path) {
@@ -84,6 +92,7 @@ void write_file(const fs::path& path, const std::function<void(const ByteSink&)>
                 Durability durability) {
   struct stat old{};
   const bool exists = ::stat(path.c_str(), &old) == 0;
+  if (!exists && errno != ENOENT) fail_on(path, "write");  // Such as links that form a loop.
   if (exists && !S_ISREG(old.st_mode)) {
     // A device or a pipe is written, not replaced.
     const Descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
@@ -94,7 +103,7 @@ void write_file(const fs::path& path, const std::function<void(const ByteSink&)>
 
   std::error_code error;
   fs::path target = fs::canonical(path, error);  // A symbolic link stays a link.
-  if (error) target = path;
+  if (error) target = exists ? path : end_of_links(path);
   std::random_device random;
   const fs::path partial = target.parent_path() / fmt::format(".stoker-{:08x}{:08x}", random(), random());
   const Descriptor file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));

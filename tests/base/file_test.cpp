@@ -65,6 +65,20 @@ TEST(File, IsWrittenThroughALink) {
   EXPECT_EQ(contents(folder / "target"), "new");
 }
 
+TEST(File, IsMadeAtTheEndOfDanglingLinks) {
+  const TemporaryFolder folder;
+  fs::create_directory(folder / "inner");
+  fs::create_symlink("inner/second", folder / "first");
+  fs::create_symlink("target", folder / "inner/second");
+  folder.write("first", bytes_of("new"));
+  EXPECT_TRUE(fs::is_symlink(folder / "first") && fs::is_symlink(folder / "inner/second"));
+  EXPECT_EQ(contents(folder / "inner/target"), "new");
+
+  fs::create_symlink("loop", folder / "loop");
+  EXPECT_ERROR(folder.write("loop", {}), io, "loop: cannot write");
+  EXPECT_TRUE(fs::is_symlink(folder / "loop"));
+}
+
 TEST(File, ErrorsNameThePath) {
   const TemporaryFolder folder;
   EXPECT_ERROR(map_file(folder / "missing"), io, "missing: cannot open: No such file");
