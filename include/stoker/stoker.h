@@ -1,7 +1,7 @@
 #pragma once
 
-// All of Stoker's C++ interface. `build`, `Network`, `Module` and `Value` are in libstoker. The rest is in
-// libstoker_runtime too.
+// All of Stoker's C++ interface. `build`, `check`, `Network`, `Module` and `Value` are in libstoker. The rest
+// is in libstoker_runtime too.
 
 #include <stoker/build.h>
 #include <stoker/build_options.h>

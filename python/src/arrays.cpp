@@ -144,9 +144,6 @@ DataType to_data_type(nb::handle type, std::string_view subject) {
   } else if (!nb::isinstance<nb::str>(type)) {
     refuse("{} must be a type such as \"fp16\" or numpy.float16, not {:.80}", subject, name);
   }
-  for (const auto& [narrow_type, ml_name] : ml_types) {
-    if (name == ml_name) return narrow_type;
-  }
   return parse_data_type(name);
 }
 

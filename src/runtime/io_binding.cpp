@@ -51,6 +51,7 @@ class IoBinding::State {
   }
 
   void allocate_on(const Binding& output, Device device) {
+    // Opening a GPU that is missing is an error, which belongs here and not in the run.
     if (device.is_cuda() && device != device_) runtime::DeviceHandle{device};
     slots_[output.index] = {.device = device, .count = slots_[output.index].count};
     has_outputs_ = false;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "support/graphs.h"
 #include "support/tensors.h"
 
 namespace stoker::test {
@@ -28,9 +29,7 @@ Edge Sketch::input(const Dims& shape, DataType type, double low, double high) {
 }
 
 Edge Sketch::weights(const Dims& shape, double bound, DataType type) {
-  const Tensor values = random_tensor(type, sizes_of(shape), ++seed_, -bound, bound);
-  return constant(graph, {type, shape},
-                  Bytes::copy_of({static_cast<const std::byte*>(values.data()), values.bytes()}));
+  return constant(graph, random_tensor(type, sizes_of(shape), ++seed_, -bound, bound));
 }
 
 Edge Sketch::conv(Edge x, std::int64_t outputs, const std::vector<Sliding>& axes, std::int64_t groups) {

@@ -10,7 +10,6 @@ using namespace stoker::c_api;
 struct stoker_module {
   Module module;
   std::vector<std::string> method_names = module.method_names();
-  std::vector<std::string> input_names = module.input_names();
 };
 
 namespace {
@@ -62,7 +61,7 @@ const char* stoker_module_method_name(const stoker_module* module, size_t index)
 }
 
 const char* stoker_module_input_name(const stoker_module* module, size_t index) {
-  return module ? name_at(module->input_names, index) : nullptr;
+  return module ? name_at(module->module.input_names(), index) : nullptr;
 }
 
 stoker_status stoker_module_call(const stoker_module* module, const char* method,
