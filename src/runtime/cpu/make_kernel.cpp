@@ -139,6 +139,7 @@ class Factory {
   }
 
   Kernel map() const {
+    expect(operands_.empty());
     const std::optional<kernels::Function> applied = function();
     if (applied) return make_map(result(), *applied);
     fail(ErrorCode::invalid_plan, "a CPU map step has no program");
