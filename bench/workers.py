@@ -6,6 +6,7 @@ The processes are forked, which saves importing PyTorch again. So the parent mus
 import multiprocessing
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
@@ -57,7 +58,8 @@ class Worker:
             return Result(self.case, failures=[f"its process ended with status {self.process.exitcode}"])
 
     def measure(self) -> Result:
-        self.pipe.send(None)
+        with suppress(ConnectionError):  # If it has died meanwhile, `wait` says so.
+            self.pipe.send(None)
         result = self.wait()
         assert result is not None
         return result

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from bench.case import Case, Result
+from bench.case import Case, Result, Settings
 from bench.models import Size
+from bench.workers import Worker
 
 
 def test_reports_each_case_and_goes_on_after_a_failure(device, tmp_path, pytestconfig):
@@ -34,6 +35,14 @@ def test_reports_each_case_and_goes_on_after_a_failure(device, tmp_path, pytestc
     (peer,) = passed["peers"].values()
     assert passed["speedup"] == peer["median_us"] / passed["stoker"]["median_us"]
     assert len(passed["profile"]) == passed["steps"]
+
+
+def test_a_process_that_dies_before_its_turn_costs_one_result(monkeypatch):
+    monkeypatch.setattr("bench.workers.Trial", lambda case, settings: None)
+    worker = Worker(Case("any", "fp32", Size()), Settings("cpu"), timeout=60)
+    assert worker.wait() is None
+    worker.stop()
+    assert worker.measure().failures == ["its process ended with status -9"]
 
 
 @pytest.mark.parametrize(
