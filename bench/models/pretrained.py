@@ -201,7 +201,7 @@ def export_yolo_with_suppression(path: Path, exporter: str) -> Path:
 
 def yolo_inputs(detector: onnxruntime.InferenceSession, images: NDArray[np.uint8], share: float) -> Feeds:
     """With a threshold that this share of the scores pass."""
-    feeds = {"images": images, "least": np.ones(1, np.float32)}
+    feeds: Feeds = {"images": images, "least": np.ones(1, np.float32)}
     if share:
         feeds["least"][0] = np.quantile(detector.run(["scores"], feeds)[0], 1 - share)
     return feeds

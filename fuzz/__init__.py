@@ -1,0 +1,1 @@
+"""The fuzzers' first inputs. `fuzz/run` writes them, and builds and runs a target."""
