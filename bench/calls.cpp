@@ -1,4 +1,4 @@
-// Times calls of a GPU plan whose buffers or shapes change, and checks that its bits never do.
+// Times calls of a plan whose buffers or shapes change, and checks that its bits never do.
 // docs/performance.md lists the commands.
 
 #include <fmt/core.h>

@@ -31,6 +31,7 @@ def open_file(path: Path, feeds: dict[str, np.ndarray], threads: int) -> Callabl
     if path.suffix == ".plan":
         engine = stoker.load(path, threads=threads)
         return lambda: engine.run(feeds)
+    # `bench.contenders` has the same, but would bring PyTorch into this process.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -37,7 +37,7 @@ struct Product {
   bool prefetches = false;
   /// Whether the output is likely to be outside the nearest caches.
   bool is_output_cold = false;
-  /// What to fetch meanwhile if not those.
+  /// What to fetch meanwhile, unless `prefetches` is set.
   Ahead ahead{};
 };
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "cpu/element.h"
 #include "cpu/kernels.h"
 #include "cpu/memory.h"
 #include "cpu/overlap.h"

@@ -7,9 +7,19 @@
 #include "base/data_type.h"
 
 namespace stoker::codegen::cpu {
+namespace {
 
 using scalar::Opcode;
 using Value = ProgramWriter::Value;
+
+template <class T>
+std::size_t find_or_add(std::vector<T>& list, const T& item) {
+  const std::size_t index = std::ranges::find(list, item) - list.begin();
+  if (index == list.size()) list.push_back(item);
+  return index;
+}
+
+}  // namespace
 
 Value ProgramWriter::add(Kind kind, std::size_t index, DataType type) {
   const auto found = std::ranges::find_if(
@@ -33,17 +43,6 @@ Value ProgramWriter::argument(const View& view) {
   code.inputs.push_back(view.type);
   return add(Kind::input, code.inputs.size() - 1, view.type);
 }
-
-namespace {
-
-template <class T>
-std::size_t find_or_add(std::vector<T>& list, const T& item) {
-  const std::size_t index = std::ranges::find(list, item) - list.begin();
-  if (index == list.size()) list.push_back(item);
-  return index;
-}
-
-}  // namespace
 
 Value ProgramWriter::literal(scalar::Literal literal) {
   return add(Kind::literal, find_or_add(program_.code.literals, literal), literal.type);
