@@ -20,10 +20,10 @@ def scripted(code):
     return saved(torch.jit.script(code.eval() if isinstance(code, torch.nn.Module) else code))
 
 
-def rewritten(file, edit):
+def rewritten(file, edit, compression=zipfile.ZIP_STORED):
     """A copy of an archive, with what `edit(name, contents)` gives for each entry."""
     buffer = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(file)) as source, zipfile.ZipFile(buffer, "w") as target:
+    with zipfile.ZipFile(io.BytesIO(file)) as source, zipfile.ZipFile(buffer, "w", compression) as target:
         for name in source.namelist():
             target.writestr(name, edit(name.partition("/")[2], source.read(name)))
     return buffer.getvalue()

@@ -1,5 +1,7 @@
 // torch.export files as a `Model`. A buffer that the program writes to is state.
 
+#include <functional>
+#include <optional>
 #include <set>
 #include <tuple>
 
@@ -16,16 +18,21 @@ using torch::Outcome;
 class ExportedModel final : public Model {
  public:
   ExportedModel(const torch::Archive& archive, const std::filesystem::path& file)
-      : program_(archive), file_(file.string()) {}
+      : program_(archive), file_(file.string()) {
+    if (!file.empty()) stamp_.emplace(file);
+  }
 
   std::vector<std::string> input_names() const override { return program_.parameter_names(); }
 
   std::shared_ptr<ir::Graph> import(const ParseOptions& options) const override {
     if (!options.inputs.empty() || !options.outputs.empty())
       fail(ErrorCode::unsupported, "the inputs and outputs of a torch.export file cannot be chosen");
-    std::set<std::string> held;
-    const auto graph = graph_holding(options, held);
-    return held.empty() ? graph : graph_holding(options, held);
+    // Once some buffers vary, a write that left another as it was may change it.
+    for (std::set<std::string> held;;) {
+      const std::size_t count = held.size();
+      auto graph = graph_holding(options, held);
+      if (held.size() == count) return graph;
+    }
   }
 
   void bind(Call& call, std::span<const Value> positional) const override {
@@ -55,6 +62,7 @@ class ExportedModel final : public Model {
   using Revise = std::function<torch::Value(const std::string& name, const torch::Value& stored)>;
 
   Outcome trace(torch::Tracer& tracer, const torch::Arguments& arguments, const Revise& revise) const {
+    if (stamp_) stamp_->expect_unchanged();
     std::vector<std::tuple<std::string, torch::Tensor, ir::Edge>> loaded;
     const auto load = [&](const std::string& name, const torch::StoredTensor& stored) {
       const torch::Tensor constant(to_constant(tracer.root(), stored),
@@ -90,6 +98,7 @@ class ExportedModel final : public Model {
 
   torch::ExportedProgram program_;
   std::string file_;
+  std::optional<FileStamp> stamp_;
 };
 
 }  // namespace

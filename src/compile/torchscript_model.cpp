@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "compile/held_state.h"
@@ -67,7 +68,9 @@ class TorchScriptModel final : public Model {
   TorchScriptModel(const torch::Archive& archive, const std::filesystem::path& path)
       : file_(archive),
         prefix_(path.empty() ? "" : path.string() + ": "),
-        class_(*file_.find_class(file_.class_name())) {}
+        class_(*file_.find_class(file_.class_name())) {
+    if (!path.empty()) stamp_.emplace(path);
+  }
 
   std::vector<std::string> method_names() const override { return names_of(class_); }
 
@@ -82,14 +85,18 @@ class TorchScriptModel final : public Model {
   std::shared_ptr<ir::Graph> import(const ParseOptions& options) const override {
     if (!options.inputs.empty() || !options.outputs.empty())
       fail(ErrorCode::unsupported, "a TorchScript file has no inner names to take as inputs or outputs");
+    expect_unchanged();
     return naming_file([&] { return program_for_plan(options); }).graph;
   }
 
   void bind(Call& call, std::span<const Value> positional) const override {
+    // The code of another class may have yet to be read.
+    if (!call.class_name.empty()) expect_unchanged();
     bind_arguments(method_of(call), positional, call);
   }
 
   Program specialize(const Call& call, std::span<const Leaf> leaves) const override {
+    expect_unchanged();
     return naming_file([&] {
       const script::Answers answers = answers_of(call);
       script::Means means{&answers, call.may_guess};
@@ -108,6 +115,10 @@ class TorchScriptModel final : public Model {
     std::vector<std::string> names;
     for (const script::Function& method : code.methods) names.push_back(method.name);
     return names;
+  }
+
+  void expect_unchanged() const {
+    if (stamp_) stamp_->expect_unchanged();
   }
 
   const script::Function& method_of(const Call& call) const {
@@ -210,6 +221,7 @@ class TorchScriptModel final : public Model {
   script::File file_;
   std::string prefix_;
   const script::Class& class_;
+  std::optional<FileStamp> stamp_;
 };
 
 }  // namespace

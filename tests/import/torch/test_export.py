@@ -1,8 +1,9 @@
 """What a .pt2 file holds beyond its operators: nested values, dynamic sizes, control flow and state."""
 
-import io
 import json
 import zipfile
+from collections.abc import Callable
+from pathlib import Path
 
 import pytest
 import torch
@@ -10,7 +11,8 @@ from torch import nn
 from torch.export import Dim
 
 import stoker
-from torch_checks import assert_close, exported, module_of, run
+from script_checks import rewritten
+from torch_checks import assert_close, exported, module_of, run, traced
 
 
 def randn(*shape):
@@ -19,14 +21,6 @@ def randn(*shape):
 
 def build(file, device, **options):
     return stoker.load(stoker.build(file, device=device, tune=False, **options).serialize())
-
-
-def edited(file, edit, compression=zipfile.ZIP_STORED):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(file)) as source, zipfile.ZipFile(buffer, "w", compression) as target:
-        for name in source.namelist():
-            target.writestr(name, edit(name, source.read(name)))
-    return buffer.getvalue()
 
 
 def nested(x, parts, count, *, scale):
@@ -45,7 +39,7 @@ def nested_file():
         "count": None,
         "scale": None,
     }
-    return exported(module_of(nested), (*nested_arguments(3),), {"scale": randn(2)}, dynamic_shapes=shapes)
+    return exported(module_of(nested), nested_arguments(3), {"scale": randn(2)}, dynamic_shapes=shapes)
 
 
 def nested_arguments(rows):
@@ -163,6 +157,24 @@ def test_buffers_that_change_are_state(device, opener, decompose):
         assert_close(run(model, randn(3) + step), oracle(randn(3) + step))
 
 
+class Delay(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.first, self.second, self.third = (nn.Buffer(torch.zeros(())) for _ in range(3))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        self.third.copy_(self.second)
+        self.second.copy_(self.first)
+        self.first.copy_(x)
+        return self.third + 1
+
+
+def test_a_buffer_that_the_first_run_leaves_as_it_was_is_state_too(device: str) -> None:
+    engine, oracle = build(exported(Delay(), (torch.ones(()),)), device), Delay()
+    for x in torch.arange(1.0, 6):
+        assert_close(run(engine, x), oracle(x))
+
+
 def test_unsupported_operators_are_listed_together():
     module = module_of(lambda x: torch.linalg.inv(x) + x.lgamma() + x.lgamma())
     with pytest.raises(stoker.Error, match=r"(?s)aten::lgamma: .* and 1 more.*aten::linalg_inv: node"):
@@ -175,7 +187,7 @@ def linear_file():
 
 
 def test_a_compressed_archive(linear_file):
-    packed = edited(linear_file, lambda name, data: data, zipfile.ZIP_DEFLATED)
+    packed = rewritten(linear_file, lambda name, data: data, zipfile.ZIP_DEFLATED)
     assert (run(stoker.Module(packed), randn(2, 4)) == run(stoker.Module(linear_file), randn(2, 4))).all()
 
 
@@ -201,7 +213,7 @@ def test_a_compressed_archive(linear_file):
     ],
 )
 def test_bad_files(linear_file, entry, edit, message):
-    file = edited(
+    file = rewritten(
         linear_file, lambda name, data: edit(data) if name.endswith(entry) else data, zipfile.ZIP_DEFLATED
     )
     with pytest.raises(stoker.Error, match=message):
@@ -211,3 +223,27 @@ def test_bad_files(linear_file, entry, edit, message):
 def test_a_file_that_is_cut_short(linear_file):
     with pytest.raises(stoker.Error, match="damaged or cut short"):
         stoker.Module(linear_file[:-100])
+
+
+@pytest.mark.parametrize("save", [exported, traced])
+def test_a_module_outlives_a_replaced_file_and_refuses_an_overwritten_one(
+    save: Callable[..., bytes], tmp_path: Path
+) -> None:
+    layer, x, path = nn.Linear(256, 256), randn(2, 256), tmp_path / "model"
+    file = save(layer, (x,))
+
+    def open_module() -> stoker.Module:
+        path.write_bytes(file)
+        return stoker.Module(path, device="cpu")
+
+    module = open_module()
+    (tmp_path / "new").write_bytes(b"")
+    (tmp_path / "new").replace(path)
+    assert_close(run(module, x), layer(x))
+
+    built, unbuilt = open_module(), stoker.Module(path, device="cpu")
+    run(built, x)
+    path.write_bytes(b"")
+    assert_close(run(built, x), layer(x))
+    with pytest.raises(stoker.Error, match="model has been overwritten"):
+        run(unbuilt, x)
