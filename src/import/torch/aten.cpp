@@ -209,13 +209,7 @@ bool is_supported(std::string_view name) {
 }
 
 Value call_operator(Tracer& tracer, std::string_view name, const Arguments& arguments) {
-  try {
-    return dispatch(tracer, name, arguments);
-  } catch (const NeedsValues& needs) {
-    throw NeedsValues(fmt::format("{}: {}", name, needs.what()), needs.inputs);
-  } catch (const Error& error) {
-    fail(error.code(), "{}: {}", name, error.what());
-  }
+  return with_context([&] { return name; }, [&] { return dispatch(tracer, name, arguments); });
 }
 
 }  // namespace stoker::torch

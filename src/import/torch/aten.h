@@ -5,12 +5,9 @@
 // A name is "aten::add" or "torchvision::nms", with no overload: the arguments choose that. The form in place
 // ("aten::add_") and the keyword `out` come with each operator.
 //
-// Arithmetic, comparison and logic on numbers alone give a number, by Python's rules: add, sub, mul, div,
-// floordiv, remainder, pow, neg, abs, min, max, eq, ne, lt, le, gt, ge, __and__, __or__, __xor__, __not__,
-// __lshift__, __rshift__, floor, ceil, trunc, round, sqrt, log, exp and the like. Int, Float, Bool, item and
-// ScalarImplicit take a number or a tensor. What TorchScript asks of a tensor is here too: aten::size, dim,
-// numel, len, is_floating_point, and prim::NumToTensor, tolist, dtype, device, layout, data, is_cuda,
-// is_nested, requires_grad, min, max and abs. Operators on lists, dicts and strings are not.
+// Arithmetic, comparison and logic on numbers alone give a number, by Python's rules. What TorchScript asks
+// of a tensor, such as its size or dtype, is here too. Operators on lists, dicts and strings are in
+// script/builtins.
 
 #include <string_view>
 

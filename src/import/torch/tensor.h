@@ -44,8 +44,6 @@ class Tensor {
   const Dims& strides() const { return layout().strides; }
   bool is_contiguous() const;
   const StoragePtr& storage() const { return layout().storage; }
-  /// Whether it is the whole of its storage, as that is laid out.
-  bool is_base() const { return !layout().source; }
 
   /// Makes every copy of this handle stand for `other`, as `unsqueeze_` does.
   void become(const Tensor& other) const { *handle_ = *other.handle_; }

@@ -73,7 +73,7 @@ void Tracer::write(const Tensor& tensor, Edge elements) {
 void Tracer::write(const StoragePtr& storage, Edge contents) {
   contents = require_shape(local(contents), storage->contents->shape, "a write changes a tensor's shape");
   if (!frames_.empty() && storage->contents->graph != &graph())
-    frames_.back().undo.push_back({storage, storage->contents});
+    frames_.back().undo.emplace_back(storage, storage->contents);
   storage->contents = contents;
 }
 
@@ -165,9 +165,8 @@ void Tracer::fail_unknown(const Value& value, std::string_view what) {
       fmt::format("{} decides the graph's structure, so it must be known at build time", what);
   if (names.empty())
     fail(ErrorCode::unsupported, "{}, but it depends on data or on a dynamic dimension", problem);
-  throw NeedsValues(
-      fmt::format("{}, but it depends on input \"{}\"; use a Module", problem, fmt::join(names, "\", \"")),
-      names);
+  fail(ErrorCode::unsupported, "{}, but it depends on input \"{}\"; use a Module", problem,
+       fmt::join(names, "\", \""));
 }
 
 bool Tracer::assume(const Dim& condition) {
@@ -185,15 +184,8 @@ Tracer::Inside::Inside(Tracer& tracer, ops::Region& region)
 
 Tracer::Inside::~Inside() {
   if (!is_nested_) return;
-  for (const Write& before : tracer_.frames_.back().undo) before.storage->contents = before.contents;
+  for (const auto& [storage, before] : tracer_.frames_.back().undo) storage->contents = before;
   tracer_.frames_.pop_back();
-}
-
-std::vector<Write> Tracer::Inside::writes() const {
-  if (!is_nested_) return {};
-  std::vector<Write> writes = tracer_.frames_[depth_].undo;
-  for (Write& write : writes) write.contents = write.storage->contents;
-  return writes;
 }
 
 }  // namespace stoker::torch

@@ -7,22 +7,6 @@
 
 namespace stoker::torch {
 
-/// The graph's structure depends on the values of these inputs of the outermost graph, as it does on an axis.
-/// Importing again with constants in their place gets past it, though it may then ask for others.
-class NeedsValues : public Error {
- public:
-  NeedsValues(const std::string& message, std::vector<std::string> inputs)
-      : Error(ErrorCode::unsupported, message), inputs(std::move(inputs)) {}
-
-  std::vector<std::string> inputs;
-};
-
-/// What a storage holds.
-struct Write {
-  StoragePtr storage;
-  Edge contents;
-};
-
 /// One import: it knows which graph is being built, and turns writes in place into new edges.
 ///
 /// Values need no capturing. A tensor or a scalar from an outer graph is captured when it is read.
@@ -56,11 +40,10 @@ class Tracer {
   Value number(Edge x);
   /// An int or a bool, or a tensor of one. Unless sizes determine it, the run waits to read it.
   Dim dim_of(const Value& value);
-  /// For what decides the graph's structure. A dynamic size is assumed to be its optimum. Throws
-  /// `NeedsValues` where that would help.
+  /// For what decides the graph's structure. A dynamic size is assumed to be its optimum. Any other
+  /// unknown is an `unsupported` error, which names the inputs that it comes from.
   std::int64_t known_integer(const Value& value, std::string_view what);
   double known_real(const Value& value, std::string_view what);
-  [[noreturn]] void fail_unknown(const Value& value, std::string_view what);
   /// Settles a condition on sizes as it is at their optimum, and makes the run check it.
   bool assume(const Dim& condition);
   /// Another one for each draw of random numbers.
@@ -70,8 +53,6 @@ class Tracer {
 
   /// While it lives, nodes go into `region`, which was made from `graph()`. When it ends, the writes to
   /// storages from outside are undone, unless the region is inline.
-  ///
-  /// An If gives each of either branch's `writes` as a result, and a Loop carries them. Both then `write` it.
   class Inside {
    public:
     Inside(Tracer& tracer, ops::Region& region);
@@ -79,8 +60,8 @@ class Tracer {
     Inside(const Inside&) = delete;
     Inside& operator=(const Inside&) = delete;
 
-    /// The storages from outside that have been written so far, in order, with what they hold now.
-    std::vector<Write> writes() const;
+    /// Whether there is a write to undo.
+    bool has_written() const { return is_nested_ && !tracer_.frames_[depth_].undo.empty(); }
 
    private:
     Tracer& tracer_;
@@ -92,13 +73,14 @@ class Tracer {
   struct Frame {
     ops::Region* region;
     /// What the storages from outside held before they were written.
-    std::vector<Write> undo;
+    std::vector<std::pair<StoragePtr, Edge>> undo;
   };
 
   Edge read(const Tensor::Layout& layout);
   /// How many regions are around the graph of `edge`.
   std::size_t depth_of(Edge edge) const;
   std::vector<std::string> inputs_behind(Edge edge) const;
+  [[noreturn]] void fail_unknown(const Value& value, std::string_view what);
 
   Graph& root_;
   std::int64_t seeds_ = 0;

@@ -41,7 +41,8 @@ std::optional<DataType> find_scalar_type(std::int64_t code) {
 
 DataType from_scalar_type(std::int64_t code) {
   if (const std::optional<DataType> type = find_scalar_type(code)) return *type;
-  if (code >= 8 && code <= 10) fail(ErrorCode::unsupported, "complex tensors are not supported");
+  if (code >= 8 && code <= 10)
+    fail(ErrorCode::unsupported, "a complex input, weight or dtype is not supported");
   if (code >= 12 && code <= 17) fail(ErrorCode::unsupported, "quantized tensors are not supported");
   fail(ErrorCode::unsupported, "dtype {} is not supported", code);
 }

@@ -29,8 +29,6 @@ struct AnyDevice {};
 
 struct Tuple {
   Values items;
-  /// Empty, or those of a named tuple.
-  std::vector<std::string> names;
 };
 
 /// Copies of a list or a dict share their items, as in Python.

@@ -61,11 +61,21 @@ TEST_F(Tracing, NamesTheOperatorAndWhatIsWrong) {
   EXPECT_ERROR(call("aten::floordiv", {1, 0}), invalid_model, "division by zero");
 }
 
-TEST_F(Tracing, AsksForTheInputThatDecidesAnAxis) {
+TEST_F(Tracing, NamesTheInputThatDecidesAnAxis) {
   const Value axis = Scalar{graph.add_input("axis", {DataType::int64, {}})};
-  EXPECT_THAT(
-      [&] { call("aten::softmax", {x, axis}); },
-      testing::Throws<NeedsValues>(testing::Field(&NeedsValues::inputs, testing::ElementsAre("axis"))));
+  EXPECT_ERROR(call("aten::softmax", {x, axis}), unsupported, "it depends on input \"axis\"; use a Module");
+}
+
+TEST_F(Tracing, RefusesAnIndexFromDataIntoAScalar) {
+  const Value index = graph.add_input("index", {DataType::int64, {}});
+  EXPECT_ERROR(call("aten::select", {index, 0, index}), invalid_model, "aten::select");
+}
+
+TEST_F(Tracing, RefusesBagsOfAScalarIndex) {
+  const Value table = graph.add_input("table", {DataType::fp32, {4, 2, 3}});
+  const Value index = graph.add_input("index", {DataType::int64, {}});
+  const Value offsets = graph.add_input("offsets", {DataType::int64, {1}});
+  EXPECT_ERROR(call("aten::embedding_bag", {table, index, offsets}), invalid_model, "must have rank 1");
 }
 
 TEST_F(Tracing, UndoesARegionsWritesAndReportsThem) {
@@ -75,11 +85,11 @@ TEST_F(Tracing, UndoesARegionsWritesAndReportsThem) {
   ops::Region region = ops::Region::nested_in(graph);
   {
     const Tracer::Inside inside(tracer, region);
-    call("aten::zero_", {row});
     call("aten::neg_", {call("aten::clone", {x})});
-    ASSERT_EQ(inside.writes().size(), 1);
-    EXPECT_EQ(inside.writes()[0].storage, tensor.storage());
-    EXPECT_EQ(inside.writes()[0].contents->graph, &region.graph());
+    EXPECT_FALSE(inside.has_written());
+    call("aten::zero_", {row});
+    EXPECT_TRUE(inside.has_written());
+    EXPECT_EQ(tensor.storage()->contents->graph, &region.graph());
   }
   EXPECT_EQ(region.arguments(), Edges{before});
   EXPECT_EQ(tracer.read(tensor), before);

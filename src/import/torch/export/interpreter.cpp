@@ -167,8 +167,7 @@ ops::Values Interpreter::run_inside(ops::Region& region, const schema::Graph& gr
   ops::Values edges;
   for (const Value& output : Interpreter(tracer_, autocasts_).run(graph, inputs))
     edges.emplace_back(tracer_.edge_of(output));
-  if (!inside.writes().empty())
-    fail(ErrorCode::unsupported, "a branch or a loop's body writes to its operand");
+  if (inside.has_written()) fail(ErrorCode::unsupported, "a branch or a loop's body writes to its operand");
   return edges;
 }
 

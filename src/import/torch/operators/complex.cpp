@@ -31,6 +31,7 @@ Edge to_pairs(Call& in) { return self(in).pairs(); }
 Edge angle(Call& in) { return ops::atan2(self(in).imaginary, self(in).real); }
 Edge magnitude(Call& in) { return ops::hypotenuse(self(in).real, self(in).imaginary); }
 Edge negated(Call& in) { return -in.self(); }
+Value is_complex(Call& in) { return find_parts(in.value("self")) != nullptr; }
 Value conjugate(Call& in) { return Complex{self(in).real, -self(in).imaginary}.value(); }
 Value from_pairs(Call& in) { return Complex::from_pairs(in.self()).value(); }
 Value from_parts(Call& in) { return Complex{in.edge("real"), in.edge("imag")}.value(); }
@@ -78,6 +79,7 @@ constexpr auto table = std::to_array<Operator>({
     {"complex", "real imag", from_parts},
     {"conj _conj", one, conjugate},
     {"imag", one, imaginary_part},
+    {"is_complex", "self", is_complex},
     {"mul", two, arithmetic<Opcode::mul>},
     {"polar", "abs angle", from_polar},
     {"real", "self", real_part},
@@ -86,8 +88,7 @@ constexpr auto table = std::to_array<Operator>({
     {"view_as_complex", "self", from_pairs},
     {"view_as_real", one, to_pairs},
     {"alias clone contiguous detach expand flatten permute reshape resolve_conj select slice squeeze "
-     "transpose "
-     "unsqueeze view",
+     "transpose unsqueeze view",
      any, on_each_part, "The result is a copy."},
 });
 

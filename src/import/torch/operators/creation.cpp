@@ -35,7 +35,13 @@ void collect_numbers(const Value& data, std::size_t axis, Dims& shape, Values& n
   if (items == nullptr) return numbers.push_back(data);
   constexpr std::size_t most_axes = 64;
   expect(axis < most_axes, "the lists are nested too deeply");
-  if (axis == shape.size()) shape.emplace_back(std::ssize(*items));
+  if (axis == shape.size()) {
+    // A list may hold another many times over.
+    constexpr std::int64_t most_numbers = 1 << 22;
+    shape.emplace_back(std::ssize(*items));
+    support_only(shape::product(shape).value() <= most_numbers,
+                 "a tensor from lists of over 4 million numbers");
+  }
   expect(shape[axis] == std::ssize(*items), "the lists differ in length");
   for (const Value& item : *items) collect_numbers(item, axis + 1, shape, numbers);
 }

@@ -140,9 +140,11 @@ Edge index_put(Call& in) {
 // ---- Along one axis
 
 Edge embedding(Call& in) { return ops::take(in.edge("weight"), in.edge("indices"), 0); }
+
 // The other results are for the backward pass.
 Value embedding_bags(Call& in) {
   const Edge indices = in.edge("indices");
+  ops::expect_rank(indices, 1, "the list of indices");
   Edge rows = embedding(in);
   ops::expect_rank(rows, 2, "the list of embeddings");
   if (in.has("per_sample_weights")) rows = rows * ops::along(in.edge("per_sample_weights"), 0, 2);

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "import/torch/aten.h"
 #include "import/torch/operators.h"
 #include "import/torch/types.h"
 #include "ops/elementwise.h"
@@ -21,7 +22,6 @@ Value length(Call& in) { return ops::size(in.self(), 0); }
 Value scalar_type(Call& in) { return to_scalar_type(in.tensor().type()); }
 Value element_size(Call& in) { return static_cast<std::int64_t>(size_of(in.tensor().type())); }
 Value is_floating_point(Call& in) { return is_float(in.tensor().type()); }
-Value is_contiguous(Call& in) { return in.tensor().is_contiguous(); }
 Value device(Call& /*in*/) { return AnyDevice{}; }
 Value strided(Call& /*in*/) { return 0; }
 Value nothing(Call& /*in*/) { return {}; }
@@ -29,6 +29,14 @@ Value nothing(Call& /*in*/) { return {}; }
 template <bool Answer>
 Value always(Call& /*in*/) {
   return Answer;
+}
+
+Value is_contiguous(Call& in) {
+  // The formats 2 and 3 put the channels last, in ranks 4 and 5.
+  const std::int64_t format = in.integer("memory_format", 0);
+  if (format < 2) return in.tensor().is_contiguous();
+  return in.tensor().rank() - 2 == format &&
+         call_operator(in.tracer(), "aten::movedim", {{in.tensor(), 1, -1}}).as<Tensor>()->is_contiguous();
 }
 
 Value nested_lists(Tracer& tracer, Edge x) {
@@ -66,9 +74,9 @@ constexpr auto table = std::to_array<Operator>({
     {"prim::dtype", "self", scalar_type},
     {"element_size", "self", element_size},
     {"is_autocast_enabled is_autocast_cpu_enabled is_grad_enabled", "", always<false>},
-    {"is_complex prim::is_cuda prim::is_nested prim::is_quantized prim::is_sparse prim::requires_grad",
-     "self", always<false>, "False."},
-    {"is_contiguous", "self", is_contiguous},
+    {"prim::is_cuda prim::is_nested prim::is_quantized prim::is_sparse prim::requires_grad", "self",
+     always<false>, "False."},
+    {"is_contiguous", "self memory_format", is_contiguous},
     {"prim::is_cpu", "self", always<true>, "True on any device."},
     {"is_floating_point", "self", is_floating_point},
     {"prim::layout", "self", strided},

@@ -169,7 +169,7 @@ Tensor position_of(Call& in, int axis, const Dim& position) {
 }
 
 Value select_position(Call& in) {
-  const int axis = in.axis();
+  const int axis = ops::axis_of(in.self(), in.integer("dim"));
   const Edge index = in.as("index", DataType::int64);
   if (in.value("index").is<Dim>() || known_dims(index)) return position_of(in, axis, in.dim("index"));
   // A position that comes from data is gathered, so that the run need not wait for it.

@@ -148,7 +148,7 @@ Value Evaluation::call_with_hooks(const Value& self, std::string_view method, co
   return result;
 }
 
-Evaluation::Outcome Evaluation::watch(const std::function<Value()>& call) {
+Outcome Evaluation::watch(const std::function<Value()>& call) {
   std::vector<std::pair<Value, Snapshot>> before;
   for (const auto& [path, attribute] : attributes_) {
     const Value& value = *attribute.owner->find(attribute.name);
@@ -168,8 +168,7 @@ Evaluation::Outcome Evaluation::watch(const std::function<Value()>& call) {
   return outcome;
 }
 
-Evaluation::Outcome Evaluation::call_module(std::string_view method, const NamedValues& arguments,
-                                            const Revise& revise) {
+Outcome Evaluation::call_module(std::string_view method, const NamedValues& arguments, const Revise& revise) {
   interpreter_.constants = parts_of(load(file_.constants()));
   const Value self = load(file_.data());
   find_attributes(*object_as<Instance>(self), "");
@@ -178,8 +177,8 @@ Evaluation::Outcome Evaluation::call_module(std::string_view method, const Named
   return watch([&] { return call_with_hooks(self, method, arguments); });
 }
 
-Evaluation::Outcome Evaluation::call_object(std::string_view class_name, const NamedValues& attributes,
-                                            std::string_view method, const NamedValues& arguments) {
+Outcome Evaluation::call_object(std::string_view class_name, const NamedValues& attributes,
+                                std::string_view method, const NamedValues& arguments) {
   interpreter_.constants = parts_of(load(file_.constants()));
   const Value self = machine_.keep(
       make_object<Instance>(std::string(class_name), Dict({attributes.begin(), attributes.end()})));

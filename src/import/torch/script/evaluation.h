@@ -10,8 +10,6 @@ using NamedValues = std::vector<std::pair<std::string, Value>>;
 /// One call of a method, into a tracer's graph. It may throw a `Question` or a `Restart`.
 class Evaluation {
  public:
-  using Outcome = torch::Outcome;
-
   /// All of these must outlast it, and it must outlast its outcome.
   Evaluation(const File& file, Tracer& tracer, Means& means, const HostDecided& host_decided)
       : file_(file), machine_(tracer, means), interpreter_(file, machine_, host_decided) {}

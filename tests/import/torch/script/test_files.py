@@ -164,6 +164,7 @@ def test_a_pickle_never_runs_anything(tmp_path):
         ("a = [x]\ntorch.append(a, a)\nreturn a", "nested"),
         ("return torch.mul([x], 1000000000000)", "has not ended"),
         ('a = "ab"\nfor i in range(99):\n  a = torch.add(a, a)\nreturn a', "has not ended"),
+        ("a = [1]\nfor i in range(60):\n  a = [a, a]\nreturn torch.tensor(a)", "over 4 million numbers"),
         ("return y", "y is not defined"),
         ("return x +", r"code/__torch__.*\.py:\d+: expected"),
     ],
