@@ -5,6 +5,7 @@ import pytest
 from ml_dtypes import int4, uint4
 from onnx import helper
 
+import stoker
 from onnx_checks import (
     assert_as_onnxruntime,
     assert_close,
@@ -156,6 +157,45 @@ def test_group_query_attention(queries, room, totals, options, device):
         expected = open_onnxruntime(model).run(None, feeds)
         assert_close(run(model, feeds, device), expected)
     assert_close(run(make_dynamic(model), feeds, device), expected)
+
+
+@pytest.mark.parametrize(
+    ("activation", "parameters"),
+    [
+        *((name, None) for name in (None, "Relu", "Tanh", "Sigmoid", "HardSwish")),
+        ("LeakyRelu", [0.2]),
+        ("HardSigmoid", [0.3, 0.4]),
+        ("Clip", [-0.5, 2.0]),
+    ],
+)
+def test_fused_conv(activation, parameters, device):
+    x, weights = normal(2, 4, 6, 5), normal(6, 2, 3, 3) / 4
+    options = {"group": 2, "pads": [1] * 4, "activation": activation, "activation_params": parameters}
+    check(device, "FusedConv", x, weights, **options)
+    check(device, "FusedConv", x, weights, normal(6), normal(2, 6, 6, 5), **options)
+
+
+def test_a_fused_activation_without_its_parameters_is_refused():
+    options = {"domain": "com.microsoft", "activation": "Clip", "activation_params": [0.0]}
+    with pytest.raises(stoker.Error, match="too short for Clip"):
+        run(*one_node("FusedConv", normal(1, 2, 5), normal(2, 2, 3), **options))
+
+
+@pytest.mark.parametrize(
+    ("activation", "parameters"),
+    [
+        *((name, {}) for name in ("Relu", "Tanh", "Sigmoid", "Softplus", "Softsign")),
+        *((name, {"activation_alpha": 0.3}) for name in ("Elu", "LeakyRelu", "ThresholdedRelu")),
+        *(
+            (name, {"activation_alpha": 0.3, "activation_beta": 0.4})
+            for name in ("HardSigmoid", "ScaledTanh")
+        ),
+        ("Selu", {"activation_alpha": 0.3, "activation_gamma": 1.4}),
+    ],
+)
+def test_fused_gemm(activation, parameters, device):
+    options = {"activation": activation, "transB": 1, "alpha": 0.5, "beta": 2.0}
+    check(device, "FusedGemm", normal(3, 4), normal(5, 4), normal(5), **options, **parameters)
 
 
 def test_fused_matmul(device):

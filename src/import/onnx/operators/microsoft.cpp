@@ -3,6 +3,7 @@
 #include <array>
 
 #include "import/onnx/operators.h"
+#include "import/onnx/operators/activations.h"
 #include "ops/activation.h"
 #include "ops/attention.h"
 #include "ops/indexing.h"
@@ -205,11 +206,39 @@ Edge fused_product(Call& in) {
          in.real("alpha", 1);
 }
 
+// Input 3 is added before the activation.
+Edge fused_convolution(Call& in) {
+  const Edge y = plus(apply_as(in, {"", "Conv"}, {in.input(0), in.input(1), in.optional_input(2)}).front(),
+                      in.optional_input(3));
+  const std::string_view name = in.text("activation", "");
+  const std::vector<double> parameters = in.reals("activation_params");
+  const auto parameter = [&](std::size_t index) {
+    expect(index < parameters.size(), "activation_params is too short for {}", name);
+    return parameters[index];
+  };
+  if (name.empty()) return y;
+  if (name == "Clip") return ops::clamp(y, parameter(0), parameter(1));
+  if (name == "HardSwish") return ops::hard_swish(y);
+  const NamedActivation& named = find_activation(name);
+  return named.apply(y, named.alpha ? parameter(0) : 0, named.beta ? parameter(1) : 0);
+}
+
+Edge fused_gemm(Call& in) {
+  const Edge y = apply_as(in, {"", "Gemm"}, {in.input(0), in.input(1), in.optional_input(2)}).front();
+  const std::string_view name = in.text("activation");
+  if (name == "Selu") return ops::elu(y, in.real("activation_alpha")) * in.real("activation_gamma");
+  const NamedActivation& named = find_activation(name);
+  return named.apply(y, in.real("activation_alpha", named.alpha.value_or(0)),
+                     in.real("activation_beta", named.beta.value_or(0)));
+}
+
 constexpr auto table = std::to_array<Operator>({
     {"Attention", 1, self_attention, "No `do_rotary`, shared cache buffer or mask of rank 4."},
     {"BiasGelu", 1, biased_gelu<Opcode::gelu>},
     {"EmbedLayerNormalization", 1, embed_layer_norm},
     {"FastGelu", 1, biased_gelu<Opcode::gelu_tanh>},
+    {"FusedConv", 1, fused_convolution},
+    {"FusedGemm", 1, fused_gemm},
     {"FusedMatMul", 1, fused_product},
     {"Gelu", 1, biased_gelu<Opcode::gelu>},
     {"GroupQueryAttention", 1, grouped_attention,
