@@ -51,11 +51,12 @@ Tensor tensor_of(const Value& nested, std::optional<DataType> declared) {
   return tensor;
 }
 
-Recipe recipe_for(const std::vector<ir::Port>& outputs) {
+Recipe recipe_for(const std::vector<ir::Port>& outputs, const std::vector<onnx::Declaration>& declared) {
   Recipe::Whole all{Kind::tuple};
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const bool is_sequence = outputs[i].name.ends_with("[data]") && i + 1 < outputs.size() &&
-                             outputs[i + 1].name.ends_with("[shapes]");
+    // A plain tensor may have such a name too, but then the model declares it.
+    const bool is_sequence = outputs[i].name.ends_with("[data]") &&
+                             std::ranges::count(declared, outputs[i].name, &onnx::Declaration::name) == 0;
     all.parts.push_back(is_sequence ? Recipe{Recipe::Sequence{i++}} : Recipe{Recipe::Output{i}});
   }
   return all.parts.size() == 1 ? all.parts.front() : Recipe{all};
@@ -94,7 +95,7 @@ class OnnxModel final : public Model {
     while (true) {
       try {
         const auto graph = model_.import({.examples = examples_of(leaves, decisive)});
-        return {graph, recipe_for(graph->outputs())};
+        return {graph, recipe_for(graph->outputs(), model_.outputs())};
       } catch (const onnx::NeedsValues& needs) {
         const std::size_t before = decisive.size();
         decisive.insert(needs.inputs.begin(), needs.inputs.end());

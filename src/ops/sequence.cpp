@@ -47,6 +47,7 @@ Sequence split_packed(Edge x, int axis, Edge lengths, bool drop_axis) {
   const Dim total = size(x, axis);
   require(equal(reshape(sum(lengths, {0}), {}), dim_value(graph, total)),
           "the parts do not make up the axis");
+  require(~any(less(lengths, 0)), "a part has a negative length");
   const Edge joined = flatten(flatten(x, axis + 1, x->rank()), 0, axis + 1);
   const Edge rows = packed_rows(lengths, shape::product(sizes(x, 0, axis)), total);
   const Edge data = flatten(scatter(joined, along(rows, 0, 2), joined, 0));

@@ -124,6 +124,21 @@ TEST_P(Modules, TakeNumbersListsAndKeywordsForAnOnnxModel) {
   EXPECT_ERROR(module.call("encode", {x}), invalid_argument, "no method \"encode\"");
 }
 
+TEST(Module, TakesNoTensorsForASequenceByTheirNames) {
+  const Module module = Module::load(OnnxWriter()
+                                         .input("x", Type::fp32, {1})
+                                         .input("sizes", Type::int64, {1, 1})
+                                         .node("Neg", {"x"}, "y[data]")
+                                         .node("Abs", {"sizes"}, "y[shapes]")
+                                         .output("y[data]")
+                                         .output("y[shapes]")
+                                         .finish(),
+                                     {.device = cpu()});
+  const Tensor sizes = make_tensor(int64, {1, 1}, {1000});
+  EXPECT_EQ(module.call("forward", {make_tensor(fp32, {1}, {2}), sizes}),
+            tuple(make_tensor(fp32, {1}, {-2}), sizes));
+}
+
 TEST(Module, NamesWhatIsWrongAndStaysUsable) {
   const Module module = Module::load(add_relu_model(), {.device = cpu()});
   const Tensor x = random_tensor(fp32, {1, 3}, 1);

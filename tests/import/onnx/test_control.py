@@ -150,6 +150,14 @@ def test_a_position_outside_a_sequence_fails_the_run(device):
         build(from_text(text), device)(floats(1, 2), np.array(2))
 
 
+def test_a_part_of_negative_length_fails_the_run(device):
+    text = "g (float[3] x, int64[n] lengths) => (parts) { parts = SplitToSequence(x, lengths) }"
+    engine = build(from_text(text), device)
+    assert [part.tolist() for part in engine(floats(1, 2, 3), np.array([1, 0, 2]))] == [[1], [], [2, 3]]
+    with pytest.raises(stoker.Error, match="negative length"):
+        engine(floats(1, 2, 3), np.array([-1, 4]))
+
+
 def test_two_sequences_that_grow_from_one_stay_apart(device):
     model = from_text("""g (float[1] x) => (a, b, c) {
         start = SequenceConstruct(x)
