@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/error.h"
 #include "codegen/cpu/target.h"
@@ -20,19 +21,6 @@ namespace {
 using ir::Edge;
 using ir::Edges;
 
-// The nodes and all that they depend on, in order.
-Edges closure_of(const Edges& roots) {
-  Edges nodes;
-  std::unordered_map<int, bool> is_seen;
-  const auto visit = [&](Edge node) {
-    if (!std::exchange(is_seen[node->id], true)) nodes.push_back(node);
-  };
-  std::ranges::for_each(roots, visit);
-  for (std::size_t next = 0; next < nodes.size(); ++next) std::ranges::for_each(nodes[next]->operands, visit);
-  std::ranges::sort(nodes, {}, [](Edge node) { return node->id; });
-  return nodes;
-}
-
 // A constant in a mapped file may start anywhere.
 Bytes aligned(const Bytes& bytes, DataType type) {
   return reinterpret_cast<std::uintptr_t>(bytes.data()) % size_of(type) == 0 ? bytes
@@ -40,6 +28,18 @@ Bytes aligned(const Bytes& bytes, DataType type) {
 }
 
 }  // namespace
+
+Edges closure_of(const Edges& roots) {
+  Edges nodes;
+  std::unordered_set<int> seen;
+  const auto visit = [&](Edge node) {
+    if (seen.insert(node->id).second) nodes.push_back(node);
+  };
+  std::ranges::for_each(roots, visit);
+  for (std::size_t next = 0; next < nodes.size(); ++next) std::ranges::for_each(nodes[next]->operands, visit);
+  std::ranges::sort(nodes, {}, [](Edge node) { return node->id; });
+  return nodes;
+}
 
 std::vector<Bytes> evaluate(const Edges& nodes) {
   // Large constants become inputs, so that they are not copied into the plan.

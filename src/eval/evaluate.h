@@ -10,6 +10,9 @@ namespace stoker::eval {
 /// Whether `x` has a fixed shape and depends on constants alone.
 inline bool is_computable(ir::Edge x) { return x->is_fixed; }
 
+/// These nodes and all that they depend on, in their graph's order.
+ir::Edges closure_of(const ir::Edges& roots);
+
 /// Whether a `Budget` covers a computable node and all that it depends on.
 bool is_affordable(ir::Edge x);
 

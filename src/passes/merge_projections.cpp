@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "eval/evaluate.h"
 #include "ir/builder.h"
 #include "ir/rewrite.h"
 #include "passes/linear.h"
@@ -40,22 +41,30 @@ std::optional<Projection> as_projection(Edge node, const Uses& uses) {
   return is_only_moved ? std::optional(projection) : std::nullopt;
 }
 
-// Weights may come later in the graph than the first of their layers.
-Edge copy_fixed(Graph& graph, Edge old, std::unordered_map<int, Edge>& copies) {
-  if (const auto found = copies.find(old->id); found != copies.end()) return found->second;
-  Edges operands;
-  for (const Edge operand : old->operands) operands.push_back(copy_fixed(graph, operand, copies));
-  return copies[old->id] = copy_node(graph, old, operands);
+// Weights may come later in the graph than the first of their layers. Gives the copies by their old ids.
+std::unordered_map<int, Edge> copy_weights(Graph& graph, const std::vector<Projection>& group) {
+  Edges roots;
+  for (const Projection& member : group) {
+    roots.push_back(member.product->operands[1]);
+    if (member.bias) roots.push_back(member.bias);
+  }
+  std::unordered_map<int, Edge> copies;
+  for (const Edge old : eval::closure_of(roots)) {
+    Edges operands;
+    for (const Edge operand : old->operands) operands.push_back(copies.at(operand->id));
+    copies[old->id] = copy_node(graph, old, operands);
+  }
+  return copies;
 }
 
 Edge join(Edge input, const std::vector<Projection>& group) {
   Graph& graph = *input->graph;
-  std::unordered_map<int, Edge> copies;
+  const std::unordered_map<int, Edge> copies = copy_weights(graph, group);
   Edges weights;
   Edges biases;
   for (const auto& [product, bias, result] : group) {
-    weights.push_back(copy_fixed(graph, product->operands[1], copies));
-    const Edge values = bias ? copy_fixed(graph, bias, copies) : number(graph, product->type, 0);
+    weights.push_back(copies.at(product->operands[1]->id));
+    const Edge values = bias ? copies.at(bias->id) : number(graph, product->type, 0);
     biases.push_back(broadcast(reshape(values, {values->elements()}), {product->shape.back()}));
   }
   const Edge product = matmul(input, concat(weights, 1));

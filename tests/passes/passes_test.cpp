@@ -174,6 +174,15 @@ TEST_F(Passes, MergeProjectionsThatHaveNoEpilogue) {
   EXPECT_EQ(count("matmul"), 2);
 }
 
+TEST_F(Passes, MergeProjectionsWhoseWeightsComeFromALongChain) {
+  const Edge x = input({2, 8});
+  Edge chain = weights({8, 8});
+  for (int i = 0; i < 100'000; ++i) chain = map(Opcode::sin, {chain});
+  finish({reshape(matmul(x, chain), {16}), reshape(matmul(x, weights({8, 8})), {16})});
+  result = merge_projections(graph, {});
+  EXPECT_EQ(count("matmul"), 1);
+}
+
 TEST_F(Passes, BytesAreMultipliedInPartsOnlyWhereTheSumsMustBeExact) {
   const auto product = [&] {
     const Edge a = cast(cast(input({3, 1024}, fp32, 0, 255), uint8), int32);
