@@ -47,7 +47,8 @@ Edge floor_divide(Edge a, Edge b) {
 }
 
 Edge atan2(Edge y, Edge x) {
-  const Edge slope = select(equal(y, 0), y, y / abs(x));
+  // Two zeros or two infinities have no quotient.
+  const Edge slope = select(equal(abs(y), abs(x)), sign(y), y / abs(x));
   const Edge angle = ir::map(Opcode::atan, {slope});
   const Edge half_turn = keep_if(has_sign_bit(y), number_like(y, -std::numbers::pi), std::numbers::pi);
   return select(has_sign_bit(x), half_turn - angle, angle);
