@@ -237,7 +237,7 @@ Node Network::matmul(const Node& a, const Node& b) { return add(*this, "matmul",
 Node Network::linear(const Node& x, const Node& weights, const std::optional<Node>& bias) {
   const auto make = [](Edge a, Edge matrix, Edge shift) {
     ops::expect_rank(matrix, 2, "the weights");
-    return ops::affine(ops::matrix_product(a, ops::transpose_matrix(matrix)), nullptr, shift);
+    return ops::affine(ops::linear(a, matrix), nullptr, shift);
   };
   return add(*this, "linear", make, x, weights, bias);
 }

@@ -11,7 +11,6 @@ namespace stoker::test {
 namespace {
 
 using enum DataType;
-using testing::ElementsAre;
 
 STOKER_DEVICE_SUITE(Builds);
 

@@ -90,9 +90,4 @@ class Model {
   std::shared_ptr<const Contents> contents_;
 };
 
-inline std::shared_ptr<ir::Graph> import_model(Bytes bytes, const std::filesystem::path& file,
-                                               const ImportOptions& options = {}) {
-  return Model(std::move(bytes), file).import(options);
-}
-
 }  // namespace stoker::onnx

@@ -28,7 +28,7 @@ class Scope {
   ir::Graph& graph() const { return graph_; }
   /// A node's attribute, or null. References are followed to the function's caller.
   const proto::Attribute* attribute(const proto::Node& node, std::string_view name) const;
-  /// The model's small inputs that would make `x` known if they were. Empty if that is not enough.
+  /// The model's small inputs that would make `edges` known if they were. Empty if that is not enough.
   std::vector<std::string> inputs_behind(ir::Edges edges) const;
   /// A number that differs between calls of a function and iterations of a loop.
   Dim instance() const { return instance_; }

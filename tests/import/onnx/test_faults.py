@@ -117,14 +117,6 @@ def test_masks_in_half_precision(device):
     assert_close([y[:, :, 1:]], [expected[:, :, 1:]], 3e-3)
 
 
-SQUEEZE_IF_ONE = """g (float[3, n] x) => (y) {
-    last = Shape<start = 1>(x)
-    is_one = Equal(last, one)
-    y = If(is_one) <then_branch = t () => (a) { a = Squeeze(x, one) },
-                    else_branch = e () => (b) { b = Identity(x) }>
-}"""
-
-
 def test_a_transpose_of_more_rows_than_a_grid_has(device):
     x = np.resize(np.arange(251, dtype=np.uint8), (4, 2160, 3840, 3))
     (y,) = run(*one_node("Transpose", x, perm=[0, 3, 1, 2]), device)
@@ -163,6 +155,14 @@ def test_a_softmax_of_over_2_to_the_31_elements(device):
     (expected,) = run_reference(*one_node("Softmax", rows.astype(np.float32)))
     assert x.size > 2**31
     assert_close([part.astype(np.float32) for part in (y[:3], y[-3:])], [expected] * 2, 1e-4)
+
+
+SQUEEZE_IF_ONE = """g (float[3, n] x) => (y) {
+    last = Shape<start = 1>(x)
+    is_one = Equal(last, one)
+    y = If(is_one) <then_branch = t () => (a) { a = Squeeze(x, one) },
+                    else_branch = e () => (b) { b = Identity(x) }>
+}"""
 
 
 def test_branches_of_different_rank(device):
