@@ -54,6 +54,24 @@ Tensor allocate(DataType type, Shape shape, Device device) {
   return Tensor::borrow(memory.get(), type, std::move(shape), device, {}, memory);
 }
 
+/// The memory from the lowest element of a tensor that has any, to the end of its highest.
+std::pair<const std::byte*, const std::byte*> extent_of(const Tensor& tensor) {
+  const auto size = static_cast<std::int64_t>(size_of(tensor.type()));
+  const auto* start = static_cast<const std::byte*>(tensor.data());
+  const std::byte* end = start + size;
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    const std::int64_t reach = (tensor.shape()[axis] - 1) * tensor.strides()[axis] * size;
+    (reach < 0 ? start : end) += reach;
+  }
+  return {start, end};
+}
+
+bool may_overlap(const Tensor& a, const Tensor& b) {
+  const auto [a_start, a_end] = extent_of(a);
+  const auto [b_start, b_end] = extent_of(b);
+  return a_start < b_end && b_start < a_end;
+}
+
 template <std::int64_t size>
 void copy_strided(const Tensor& target, const Tensor& source, int axis, std::byte* to,
                   const std::byte* from) {
@@ -134,7 +152,8 @@ void Tensor::copy_from(const Tensor& source, Stream stream) const {
   if (is_strided_on_gpu(*this) || is_strided_on_gpu(source)) {
     fail(ErrorCode::unsupported, "cannot copy a GPU tensor that has strides: make it contiguous first");
   }
-  if (!device_.is_cuda() && !source.device_.is_cuda()) return copy_strided(*this, source);
+  const bool are_on_host = !device_.is_cuda() && !source.device_.is_cuda();
+  if (are_on_host && !may_overlap(*this, source)) return copy_strided(*this, source);
   copy_from(source.to(cpu(), stream), stream);
 }
 

@@ -52,6 +52,15 @@ TEST_P(Tensors, HostStridesAreHonouredBothWays) {
   EXPECT_THAT(grid, ElementsAre(10, 12, 14, 11, 13, 15));
 }
 
+TEST(Tensor, TakesACopyOfAnotherViewOfItself) {
+  std::vector<int> grid{0, 1, 2, 3};
+  const Tensor dense = Tensor::borrow(grid.data(), int32, {2, 2});
+  dense.copy_from(Tensor::borrow(grid.data(), int32, {2, 2}, cpu(), {1, 2}));
+  EXPECT_THAT(grid, ElementsAre(0, 2, 1, 3));
+  Tensor::borrow(&grid[3], int32, {2, 2}, cpu(), {-2, -1}).copy_from(dense);
+  EXPECT_THAT(grid, ElementsAre(3, 1, 2, 0));
+}
+
 TEST_P(Tensors, EveryTypeCrossesDLPackWithoutACopy) {
   for (int code = 0; code <= static_cast<int>(fp64); ++code) {
     const Tensor tensor = random_tensor(static_cast<DataType>(code), {2, 3}, code, 0, 100).to(device());
