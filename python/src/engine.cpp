@@ -39,16 +39,25 @@ class CallableEngine : public PlanInfo {
     const bool on_gpu =
         std::ranges::any_of(inputs, [](const auto& input) { return input.second.device().is_cuda(); });
     IoBinding io = take_binding();
-    for (const auto& [name, tensor] : inputs) io.bind_input(name, tensor);
-    for (const Binding& output : outputs()) io.bind_output(output.name, on_gpu ? engine_.device() : cpu());
-    io.run(stream);
+    try {
+      for (const auto& [name, tensor] : inputs) io.bind_input(name, tensor);
+      for (const Binding& output : outputs()) io.bind_output(output.name, on_gpu ? engine_.device() : cpu());
+      io.run(stream);
+    } catch (const Error& error) {
+      // A refused call has queued nothing, and must not cost the context, which holds the plan's state.
+      if (error.code() == ErrorCode::invalid_argument) give_back(std::move(io));
+      throw;
+    }
     NamedTensors results = io.outputs();
+    give_back(std::move(io));
+    return results;
+  }
+
+  void give_back(IoBinding io) {
     io.clear_inputs();
     io.clear_outputs();
-
     const std::scoped_lock lock(mutex_);
     idle_.push_back(std::move(io));
-    return results;
   }
 
   IoBinding take_binding() {

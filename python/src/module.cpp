@@ -25,7 +25,8 @@ nb::dict run(const Module& module, nb::handle inputs, std::uintptr_t stream) {
 nb::object call(const Module& module, std::string_view method, const nb::args& arguments,
                 std::uintptr_t stream, const nb::kwargs& keywords) {
   Converter converter(module);
-  const Values positional = converter.to_values(arguments);
+  const Values positional = method == "forward" ? converter.to_values(arguments, module.input_names())
+                                                : converter.to_values(arguments);
   const NamedValues named = keywords.size() == 0 ? NamedValues() : converter.to_named_values(keywords);
   return converter.to_python(
       without_gil([&] { return module.call(method, positional, named, to_stream(stream)); }));

@@ -37,8 +37,7 @@ Value Converter::to_value(nb::handle argument, std::string_view name, int depth)
   return to_tensor(argument, name);
 }
 
-Values Converter::to_values(const nb::args& arguments) {
-  const std::vector<std::string>& names = module_.input_names();
+Values Converter::to_values(const nb::args& arguments, std::span<const std::string> names) {
   Values values;
   values.reserve(arguments.size());
   for (const nb::handle argument : arguments)

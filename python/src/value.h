@@ -20,7 +20,8 @@ class Converter {
 
   /// Errors call the argument `name`.
   Value to_value(nb::handle argument, std::string_view name, int depth = 0);
-  Values to_values(const nb::args& arguments);
+  /// `names` are those of the parameters, as far as they are known.
+  Values to_values(const nb::args& arguments, std::span<const std::string> names = {});
   NamedValues to_named_values(nb::handle arguments);
   nb::object to_python(const Value& value) const;
 

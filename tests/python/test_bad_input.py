@@ -2,8 +2,10 @@ import io
 
 import numpy as np
 import pytest
+import torch
 
 import stoker
+from script_checks import scripted
 from small_models import affine, affine_case, assert_same, from_text
 
 
@@ -105,6 +107,32 @@ def test_bad_inputs_leave_the_engine_usable(engine, inputs, cause):
     with pytest.raises(stoker.Error, match=cause):
         engine.run(inputs)
     assert_same(engine.run(GOOD), EXPECTED)
+
+
+class Total(torch.nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("total", torch.zeros(2))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.total.add_(x).clone()
+
+    @torch.jit.export
+    def scaled(self, factor: torch.Tensor) -> torch.Tensor:
+        return self.total * factor
+
+
+def test_a_refused_call_leaves_a_plans_state(device: str) -> None:
+    engine = stoker.build(scripted(Total()), device=device, shapes={"x": (2,)}, tune=False)
+    for count, wrong in enumerate([np.ones(2, "f8"), np.ones(3, "f4"), np.ones((), "f4")], start=1):
+        assert engine(np.ones(2, "f4")).tolist() == [count, count]
+        assert refusal(engine, wrong).code == "invalid_argument"
+
+
+def test_only_forwards_arguments_go_by_its_names() -> None:
+    module = stoker.Module(scripted(Total()), device="cpu")
+    assert '"x" must be' in str(refusal(module, object()))
+    assert '"argument" must be' in str(refusal(module.call, "scaled", object()))
 
 
 def test_wrong_number_of_inputs(engine):
