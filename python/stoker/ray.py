@@ -11,7 +11,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import ml_dtypes  # noqa: F401  (gives NumPy its "bfloat16")
 import numpy as np
 import ray
 from numpy.typing import ArrayLike, NDArray
@@ -220,7 +219,7 @@ def _resources(info: stoker.PlanInfo, threads: int) -> dict[str, Any]:
 
 def _to_sample(value: ArrayLike, binding: stoker.Binding) -> NDArray[Any]:
     """JSON's numbers have no width, so they take the input's type. Only floats may be rounded on the way."""
-    dtype = np.dtype(binding.dtype.replace("fp", "float").replace("bf", "bfloat"))
+    dtype = stoker.Tensor.empty((), binding.dtype).numpy().dtype
     given = np.asarray(value)
     if given.dtype == dtype or given.dtype.kind in "biuf":
         with np.errstate(invalid="ignore"):

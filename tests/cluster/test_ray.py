@@ -5,6 +5,7 @@ import socket
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -42,6 +43,15 @@ def test_a_predictor_refuses_what_has_no_rows():
         stoker.ray.Predictor(stoker.build(total.SerializeToString(), device="cpu"))
     with pytest.raises(stoker.Error, match="not a Stoker plan"):
         stoker.ray.Predictor(affine())
+
+
+@pytest.mark.parametrize(
+    ("name", "numpy_name"),
+    [("bf16", "bfloat16"), ("fp8_e8m0", "float8_e8m0fnu"), ("fp4_e2m1", "float4_e2m1fn")],
+)
+def test_a_requests_numbers_take_a_narrow_type(name: str, numpy_name: str) -> None:
+    sample = stoker.ray._to_sample([1, 2], SimpleNamespace(name="x", dtype=name))
+    assert (sample.dtype.name, sample.tolist()) == (numpy_name, [1, 2])
 
 
 def in_order(dataset):
