@@ -1,4 +1,4 @@
-"""Times and checks the suite's models as ONNX, as traced TorchScript and from torch.export, all untuned."""
+"""Times and checks the suite's models as ONNX, as TorchScript and from torch.export, all untuned."""
 
 import argparse
 import tempfile
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import torchvision
 
 import stoker
 from bench import contenders
@@ -16,7 +17,12 @@ from bench.export import cached_export
 from bench.models import MODELS, SUITE, Size, outputs_of
 from bench.workers import FORK
 
-FORMATS = ("onnx", "pt", "pt2")
+FORMATS = ("onnx", "traced", "pt2", "scripted")
+
+
+def formats_of(name: str) -> tuple[str, ...]:
+    """Only torchvision's models can be scripted."""
+    return FORMATS if name in torchvision.models.list_models() else FORMATS[:-1]
 
 
 def save_plans(name: str, form: str, folder: Path, args: argparse.Namespace) -> None:
@@ -28,7 +34,9 @@ def save_plans(name: str, form: str, folder: Path, args: argparse.Namespace) -> 
         if form == "onnx":
             path = cached_export(name, module, args.cache, Size(args.batch), Settings.exporter)
             np.save(folder / name, outputs_of(module, inputs)[0].numpy())
-        elif form == "pt":
+        elif form == "scripted":
+            torch.jit.script(module).save(path)
+        elif form == "traced":
             torch.jit.trace(module, tuple(inputs.values()), check_trace=False).save(path)
         else:
             torch.export.save(torch.export.export(module, tuple(inputs.values())), path)
@@ -43,7 +51,7 @@ def compare(name: str, precision: str, folder: Path, args: argparse.Namespace) -
     stream = torch.cuda.Stream(args.device) if args.device != "cpu" else None
     inputs = [x.to(args.device) for x in MODELS[name].inputs(Size(args.batch)).values()]
     expected = torch.from_numpy(np.load(folder / f"{name}.npy")).to(args.device)
-    runs, outputs = {}, {form: torch.empty_like(expected) for form in FORMATS}
+    runs, outputs = {}, {form: torch.empty_like(expected) for form in formats_of(name)}
     for form, output in outputs.items():
         engine = stoker.load(folder / f"{name}.{form}.{precision}.plan", device=args.device)
         feeds = {binding.name: x for binding, x in zip(engine.inputs, inputs, strict=True)}
@@ -69,7 +77,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as place:
         with ProcessPoolExecutor(CORES, FORK) as pool:
-            cases = [(name, form) for form in FORMATS for name in args.models]
+            cases = [(name, form) for name in args.models for form in formats_of(name)]
             for job in [pool.submit(save_plans, *case, Path(place), args) for case in cases]:
                 job.result()
         print("Median microseconds, and relative L2 errors against PyTorch's fp32.")

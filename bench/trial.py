@@ -119,7 +119,11 @@ class Trial:
         sizes = [size] * 3
         if self.settings.shapes == "range":
             optimum = Size(self.settings.optimum or size.batch, size.length)
-            sizes = [Size(1, 1), optimum, Size(max(32, size.batch), max(LONGEST_TEXT, size.length))]
+            sizes = [
+                Size(1, 1),
+                optimum,
+                Size(max(32, size.batch, optimum.batch), max(LONGEST_TEXT, size.length)),
+            ]
         return {
             name: [(s.batch, s.length) if self.model.is_text else (s.batch, *x.shape[1:]) for s in sizes]
             for name, x in self.inputs.items()

@@ -42,4 +42,5 @@ void fuzz(std::span<const std::byte> bytes) {
       stoker::Engine::load(file, {.device = stoker::cpu()}).create_context({.memory_limit = max_bytes});
   context.output_shapes(shapes);
   context.scratch_bytes(shapes);
+  context.prepare(shapes);
 }
