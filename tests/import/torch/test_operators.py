@@ -173,8 +173,6 @@ def symbolic(x, k):
     a, b = x.shape
     count = (x > 0).sum().item()
     torch._check(count >= 0)
-    torch.sym_constrain_range(count, min=0, max=1000)
-    torch.sym_constrain_range_for_size(count)
     torch._assert_async(x.isfinite().all(), "x must be finite")
     sizes = [
         a + b,
@@ -213,6 +211,28 @@ def test_arithmetic_on_sizes(device):
         run(module, torch.randn(5, 3) / 0, 4)
 
 
+@functools.cache
+def exported_ranges():
+    """Export rewrites these calls, but a pass over its graph may add them."""
+    module = module_of(lambda x: x.new_ones(torch.sym_int(x.shape[0] * 1.5)))
+    program = torch.export.export(module, (torch.ones(4),), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])
+    (size,) = program.graph.find_nodes(op="call_function", target=math.trunc)
+    size.target = torch.sym_int
+    with program.graph.inserting_after(size):
+        program.graph.call_function(torch.ops.aten.sym_constrain_range.default, (size,), {"max": 9})
+        program.graph.call_function(torch.ops.aten.sym_constrain_range_for_size.default, (size,), {"min": 4})
+    torch.export.save(program, file := io.BytesIO())
+    return file.getvalue()
+
+
+def test_ranges_of_sizes(device):
+    module = stoker.Module(exported_ranges(), device=device)
+    assert_close(run(module, torch.ones(5)), torch.ones(7))
+    for size in (2, 7):
+        with pytest.raises(stoker.Error, match="outside the range"):
+            run(module, torch.ones(size))
+
+
 def draws(x):
     return torch.rand(x.shape), torch.rand_like(x), torch.randn(x.shape), torch.randn_like(x)
 
@@ -245,9 +265,8 @@ def test_every_operator_has_a_case():
         name if "::" in name else f"aten::{name}" for row in rows for name in re.findall(r"`(.*?)`", row)
     }
     files = [prepare(family, *variant)[0] for family, variant in itertools.product(FAMILIES, QUICK)]
-    used = set().union(
-        *map(operators_in, [*files, scripted_numbers(), exported_sizes(), scripted(draws), scripted(to_gpu)])
-    )
+    files += [scripted_numbers(), exported_sizes(), exported_ranges(), scripted(draws), scripted(to_gpu)]
+    used = set().union(*map(operators_in, files))
     assert len(listed) > 400
     missing = listed - used - {name.removesuffix("_") for name in used}
     assert not missing, " ".join(sorted(missing))

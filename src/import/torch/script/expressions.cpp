@@ -74,7 +74,7 @@ Value to_list(Machine& machine, const Tensor& tensor) {
   constexpr std::int64_t longest_unpacked = 64;
   if (tensor.rank() != 1 ||
       (tensor.shape()[0].is_constant() && tensor.shape()[0].value() <= longest_unpacked))
-    return call_named(machine, "aten::tolist", {{tensor}});
+    return call_named(machine, "prim::tolist", {{tensor}});
   const DataType type = is_float(tensor.type())     ? DataType::fp64
                         : is_integer(tensor.type()) ? DataType::int64
                                                     : tensor.type();
