@@ -45,15 +45,22 @@ std::optional<Dims> known_sizes(Edge x) {
 }
 
 Dims sizes_from(Edge x, shape::Bounds bounds) {
-  if (auto dims = known_sizes(x)) return *dims;
-  if (!is_small(x)) {
-    fail(ErrorCode::unsupported, "a list of sizes has shape {}, but must be short and of fixed length",
-         to_string(x->shape));
-  }
-  if (!x->is<ir::Concat>() || x->rank() != 1) return read_dims(cast(x, DataType::int64), bounds);
-  // The parts that are known stay so.
   Dims dims;
-  for (const Edge part : x->operands) std::ranges::copy(sizes_from(part, bounds), std::back_inserter(dims));
+  for (Edges pending{x}; !pending.empty();) {
+    const Edge part = pending.back();
+    pending.pop_back();
+    if (const auto known = known_sizes(part)) {
+      std::ranges::copy(*known, std::back_inserter(dims));
+    } else if (!is_small(part)) {
+      fail(ErrorCode::unsupported, "a list of sizes has shape {}, but must be short and of fixed length",
+           to_string(part->shape));
+    } else if (part->is<ir::Concat>() && part->rank() == 1) {
+      // The parts that are known stay so.
+      pending.insert(pending.end(), part->operands.rbegin(), part->operands.rend());
+    } else {
+      std::ranges::copy(read_dims(cast(part, DataType::int64), bounds), std::back_inserter(dims));
+    }
+  }
   return dims;
 }
 

@@ -307,6 +307,12 @@ def test_a_long_chain_of_broadcasts_between_unrelated_dimensions():
     assert engine(floats(0), floats(1, 2), floats(3)).tolist() == [400, 500]
 
 
+def test_sizes_from_a_long_chain_of_concatenations():
+    steps = " ".join(f"c{i + 1} = Concat<axis = 0>(c{i}, c0)" for i in range(40_000))
+    model = from_text(f"g (float[2] x, int64[1] c0) => (y) {{ {steps} y = Tile(x, c40000) }}")
+    assert "40001 repeats are given for rank 1" in refusal(model)
+
+
 def test_a_graph_of_50000_nodes():
     layers = 25_000
     body = " ".join(f"m{i} = MatMul(x{i}, swap) x{i + 1} = Add(m{i}, ones)" for i in range(layers))
