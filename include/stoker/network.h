@@ -79,7 +79,7 @@ class STOKER_API Network {
   Network(Network&&) noexcept;
   Network& operator=(Network&&) noexcept;
 
-  /// Reads a model. Its format is recognised by content. Bytes are copied.
+  /// Reads a model. Its format is recognised by content. Bytes are copied, and a file is mapped.
   static Network parse(const std::filesystem::path& model, const ParseOptions& options = {});
   static Network parse(std::span<const std::byte> model, const ParseOptions& options = {});
 

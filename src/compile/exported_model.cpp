@@ -18,9 +18,7 @@ using torch::Outcome;
 class ExportedModel final : public Model {
  public:
   ExportedModel(const torch::Archive& archive, const std::filesystem::path& file)
-      : program_(archive), file_(file.string()) {
-    if (!file.empty()) stamp_.emplace(file);
-  }
+      : Model(file), program_(archive), file_(file.string()) {}
 
   std::vector<std::string> input_names() const override { return program_.parameter_names(); }
 
@@ -62,7 +60,7 @@ class ExportedModel final : public Model {
   using Revise = std::function<torch::Value(const std::string& name, const torch::Value& stored)>;
 
   Outcome trace(torch::Tracer& tracer, const torch::Arguments& arguments, const Revise& revise) const {
-    if (stamp_) stamp_->expect_unchanged();
+    expect_unchanged();
     std::vector<std::tuple<std::string, torch::Tensor, ir::Edge>> loaded;
     const auto load = [&](const std::string& name, const torch::StoredTensor& stored) {
       const torch::Tensor constant(to_constant(tracer.root(), stored),
@@ -98,7 +96,6 @@ class ExportedModel final : public Model {
 
   torch::ExportedProgram program_;
   std::string file_;
-  std::optional<FileStamp> stamp_;
 };
 
 }  // namespace

@@ -34,6 +34,14 @@ std::unique_ptr<Model> open_archive(const torch::Archive& archive, const std::fi
 
 }  // namespace
 
+Model::Model(const std::filesystem::path& file) {
+  if (!file.empty()) stamp_.emplace(file);
+}
+
+void Model::expect_unchanged() const {
+  if (stamp_) stamp_->expect_unchanged();
+}
+
 std::unique_ptr<Model> open_model(Bytes bytes, const std::filesystem::path& file) {
   const std::string prefix = file.empty() ? "" : file.string() + ": ";
   if (torch::is_archive(bytes.view())) {

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,7 +38,12 @@ struct Program {
 /// A model file of any format. Thread-safe.
 class Model {
  public:
+  /// `file` is what it has mapped, or empty.
+  explicit Model(const std::filesystem::path& file);
   virtual ~Model() = default;
+
+  /// Fails if a file that its weights lie in has been overwritten.
+  virtual void expect_unchanged() const;
 
   virtual std::vector<std::string> method_names() const { return {"forward"}; }
   /// The inputs that a call of `forward` gives by position.
@@ -50,6 +56,9 @@ class Model {
   virtual void bind(Call& call, std::span<const Value> positional) const = 0;
   /// `leaves` are those of the bound call. Their work on any stream must be finished.
   virtual Program specialize(const Call& call, std::span<const Leaf> leaves) const = 0;
+
+ private:
+  std::optional<FileStamp> stamp_;
 };
 
 /// For a model that has no other method: any call but that of `forward` is an error.

@@ -67,12 +67,21 @@ Network::~Network() = default;
 Network::Network(Network&&) noexcept = default;
 Network& Network::operator=(Network&&) noexcept = default;
 
+NetworkState& NetworkState::of(const Network& network) {
+  NetworkState& state = network.state();
+  for (const auto& source : state.sources) source->expect_unchanged();
+  return state;
+}
+
 NetworkState& Network::state() const { return *runtime::require_state(state_, "network"); }
 
 Network Network::parse(const std::filesystem::path& model, const ParseOptions& options) {
   Network network;
-  network.state() =
-      NetworkState(runtime::reporting_memory([&] { return compile::open_model(model)->import(options); }));
+  runtime::reporting_memory([&] {
+    const std::shared_ptr<const compile::Model> source = compile::open_model(model);
+    network.state() = NetworkState(source->import(options));
+    network.state().sources = {source};
+  });
   return network;
 }
 
@@ -147,7 +156,8 @@ std::vector<Network::Node> Network::call(const Network& other, const std::vector
   if (&other == this) fail(ErrorCode::invalid_argument, "a network cannot call itself");
   ir::Edges edges;
   for (const Node& argument : arguments) edges.push_back(state().edge(argument));
-  const ir::Graph& callee = *other.state().graph;
+  const ir::Graph& callee = *NetworkState::of(other).graph;
+  state().sources.insert(other.state().sources.begin(), other.state().sources.end());
   const ir::Edges results = ir::inline_graph(*state().graph, callee, edges);
   state().graph->metadata.insert(callee.metadata.begin(), callee.metadata.end());
 

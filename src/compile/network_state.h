@@ -3,11 +3,14 @@
 #include <stoker/network.h>
 
 #include <memory>
+#include <set>
 
 #include "compile/interface.h"
 #include "ir/graph.h"
 
 namespace stoker::compile {
+
+class Model;
 
 /// What a `Network` holds. A graph only grows, so names and the choice of outputs are kept beside it.
 class NetworkState {
@@ -15,7 +18,8 @@ class NetworkState {
   explicit NetworkState(std::shared_ptr<ir::Graph> graph)
       : graph(std::move(graph)), interface(*this->graph) {}
 
-  static NetworkState& of(const Network& network) { return network.state(); }
+  /// For reading its weights, which may lie in a file that has since been overwritten.
+  static NetworkState& of(const Network& network);
   static ir::Edge edge_of(const Network::Node& node);
   /// A handle on another node of the graph that `sibling` is in.
   static Network::Node node_beside(const Network::Node& sibling, ir::Edge edge);
@@ -26,6 +30,8 @@ class NetworkState {
 
   std::shared_ptr<ir::Graph> graph;
   Interface interface;
+  /// The files that its weights lie in.
+  std::set<std::shared_ptr<const Model>> sources;
 };
 
 }  // namespace stoker::compile

@@ -66,11 +66,10 @@ Program with_restarts(Evaluate evaluate) {
 class TorchScriptModel final : public Model {
  public:
   TorchScriptModel(const torch::Archive& archive, const std::filesystem::path& path)
-      : file_(archive),
+      : Model(path),
+        file_(archive),
         prefix_(path.empty() ? "" : path.string() + ": "),
-        class_(*file_.find_class(file_.class_name())) {
-    if (!path.empty()) stamp_.emplace(path);
-  }
+        class_(*file_.find_class(file_.class_name())) {}
 
   std::vector<std::string> method_names() const override { return names_of(class_); }
 
@@ -115,10 +114,6 @@ class TorchScriptModel final : public Model {
     std::vector<std::string> names;
     for (const script::Function& method : code.methods) names.push_back(method.name);
     return names;
-  }
-
-  void expect_unchanged() const {
-    if (stamp_) stamp_->expect_unchanged();
   }
 
   const script::Function& method_of(const Call& call) const {
@@ -221,7 +216,6 @@ class TorchScriptModel final : public Model {
   script::File file_;
   std::string prefix_;
   const script::Class& class_;
-  std::optional<FileStamp> stamp_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "ops/normalization.h"
 
+#include "base/error.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 
@@ -25,6 +26,7 @@ Edge layer_norm(Edge x, int first, double epsilon, bool center) {
 }
 
 Edge batch_norm(Edge x, Edge scale, Edge bias, Edge mean, Edge variance, double epsilon) {
+  if (x->rank() == 0) fail(ErrorCode::invalid_model, "a scalar has no channels to normalize");
   if (x->rank() == 1) return flatten(batch_norm(unsqueeze(x, {1}), scale, bias, mean, variance, epsilon));
   const auto wide = [&](Edge vector) { return cast(vector, is_half(x->type) ? DataType::fp32 : x->type); };
   const Edge factor = wide(scale) / sqrt(wide(variance) + epsilon);

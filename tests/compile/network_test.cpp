@@ -101,6 +101,17 @@ TEST_P(Networks, PortsAreChosenRenamedAndRemoved) {
   EXPECT_TRUE(same_bits(y[1], make_tensor(fp16, {1, 3}, {4, 0, 7})));
 }
 
+TEST(Network, RefusesToBuildFromAFileThatWasOverwritten) {
+  const TemporaryFolder folder;
+  const Network parsed = Network::parse(folder.write("model.onnx", add_relu_model()));
+  Network outer;
+  const Node x = outer.add_input("x", fp32, {1, 3});
+  outer.add_output("y", outer.call(parsed, {x, x})[0]);
+  std::filesystem::resize_file(folder / "model.onnx", 1);
+  EXPECT_ERROR(build(parsed, {.device = cpu()}), io, "has been overwritten");
+  EXPECT_ERROR(build(outer, {.device = cpu()}), io, "has been overwritten");
+}
+
 TEST_P(Networks, OperatorsGiveTheirResults) {
   Network net;
   const Node x = net.add_input("x", fp32, {2, 2});

@@ -167,8 +167,12 @@ const std::vector<Declaration>& Model::inputs() const { return contents_->inputs
 
 const std::vector<Declaration>& Model::outputs() const { return contents_->outputs; }
 
-std::shared_ptr<ir::Graph> Model::import(const ImportOptions& options) const {
+void Model::expect_unchanged() const {
   for (const FileStamp& stamp : contents_->stamps) stamp.expect_unchanged();
+}
+
+std::shared_ptr<ir::Graph> Model::import(const ImportOptions& options) const {
+  expect_unchanged();
   return in_context([&] { return contents_->label; }, [&] { return contents_->import(options); });
 }
 

@@ -83,6 +83,8 @@ class Model {
   const std::vector<Declaration>& inputs() const;
   const std::vector<Declaration>& outputs() const;
 
+  /// Fails if its file, or one of external data, has been overwritten.
+  void expect_unchanged() const;
   std::shared_ptr<ir::Graph> import(const ImportOptions& options = {}) const;
 
  private:

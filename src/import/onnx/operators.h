@@ -24,6 +24,9 @@ struct Operator {
   Values apply(Call& call) const;
 };
 
+/// For a bias that a node may leave out.
+inline Edge plus(Edge x, Edge optional) { return optional ? x + optional : x; }
+
 using Table = std::span<const Operator>;
 
 struct Family {

@@ -152,6 +152,8 @@ Value store(Tracer& tracer, const Value& destination, const Value& result, bool 
     to->become(*from);
   } else {
     tracer.write(*to, may_resize ? reshape(tracer.read(*from), to->shape()) : tracer.read(*from));
+    if (may_resize && to->shape() != from->shape())
+      to->become(Tensor(reshape(tracer.read(*to), from->shape())));
   }
   return destination;
 }

@@ -18,8 +18,6 @@ namespace {
 
 using ops::operator&;
 
-Edge plus(Edge x, Edge optional) { return optional ? x + optional : x; }
-
 void refuse_if(bool is_used, std::string_view feature) {
   if (is_used) fail(ErrorCode::unsupported, "{} is not supported", feature);
 }

@@ -12,8 +12,6 @@
 namespace stoker::onnx {
 namespace {
 
-Edge plus(Edge x, Edge optional) { return optional ? x + optional : x; }
-
 // ---- Operators on real values, between a dequantization and a quantization
 
 // Null if the input is left out.

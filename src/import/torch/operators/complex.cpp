@@ -63,6 +63,8 @@ Value on_part(Call& in, Edge part) {
 Value property(Call& in) { return on_part(in, self(in).real); }
 
 Value on_each_part(Call& in) {
+  support_only(in.name() != "aten::view" || !in.arguments().back().second->is_number(),
+               "a view of a complex tensor as another type");
   const auto moved = [&](Edge part) { return in.tracer().edge_of(on_part(in, part)); };
   return Complex{moved(self(in).real), moved(self(in).imaginary)}.value();
 }

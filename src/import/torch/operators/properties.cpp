@@ -42,7 +42,10 @@ Value is_contiguous(Call& in) {
 Value nested_lists(Tracer& tracer, Edge x) {
   if (x->rank() == 0) return tracer.number(x);
   constexpr std::int64_t longest = 1 << 16;
-  support_only(x->elements().hint() <= longest, "a list of more than 65536 numbers");
+  // An empty tensor may still have many rows.
+  Dim count_within = 1;
+  for (const Dim& size : x->shape) count_within = count_within * shape::max(size, 1);
+  support_only(count_within.hint() <= longest, "a list of more than 65536 numbers");
   const std::int64_t count = tracer.known_integer(x->shape[0], "the list's length");
   Values items;
   for (std::int64_t i = 0; i < count; ++i) items.push_back(nested_lists(tracer, ops::row(x, i)));

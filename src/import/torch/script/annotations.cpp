@@ -87,7 +87,9 @@ bool is_instance(const Value& value, const Annotation& type) {
              (entries->empty() || (is_instance(entries->front().first, type.argument(0)) &&
                                    is_instance(entries->front().second, type.argument(1))));
     }
-    default: return value.type_name() == type.name();
+    default:
+      return value.type_name() == type.name() ||
+             (type.name() == "Tensor" && value.type_name() == "ComplexTensor");
   }
 }
 

@@ -216,6 +216,23 @@ def test_isinstance(device):
     check(device, kind, (1,), ("a",), ([1],), (["a"],), (X,))
 
 
+def test_a_complex_tensor_is_a_tensor(device):
+    def kind(x: Tensor):
+        values: list[int | Tensor] = [1, torch.complex(x, x)]
+        return [isinstance(value, Tensor) for value in values]
+
+    check(device, kind, (X,))
+
+
+def test_a_result_gives_out_its_shape(device):
+    def fill(x: Tensor):
+        flat = torch.zeros(x.numel())
+        torch.add(x[None, None], 1, out=flat)
+        return flat
+
+    check(device, fill, (X,))
+
+
 def test_lists():
     def lists(a: list[int], i: int):
         b = a.copy()
