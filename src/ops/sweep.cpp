@@ -5,6 +5,12 @@
 
 namespace stoker::ops {
 
+Integers kernel_of(Edge weights) {
+  Integers kernel;
+  for (const Dim& size : sizes(weights, 2, weights->rank())) kernel.push_back(size.value());
+  return kernel;
+}
+
 std::vector<ir::Sliding> settle_padding(Edge& x, int first, const Sweeps& sweeps, Edge fill) {
   const auto settled = [](const Dim& amount) {
     return amount.is_constant() ? std::max<std::int64_t>(amount.value(), 0) : 0;

@@ -21,6 +21,9 @@ struct Sweep {
 /// One for each spatial axis. Those are the last axes of [N, C, spatial...].
 using Sweeps = std::vector<Sweep>;
 
+/// The spatial dimensions of a convolution's weights.
+Integers kernel_of(Edge weights);
+
 /// The sweeps along the axes of `x` from `first` on, as the IR takes them. Padding that it cannot take is
 /// added to `x` instead, with this fill.
 std::vector<ir::Sliding> settle_padding(Edge& x, int first, const Sweeps& sweeps, Edge fill);

@@ -39,10 +39,13 @@ std::optional<DataType> find_scalar_type(std::int64_t code) {
   return found != codes.end() ? std::optional(found->second) : std::nullopt;
 }
 
+std::optional<DataType> find_part_type(std::int64_t code) {
+  return code >= 8 && code <= 10 ? std::optional(std::array{fp16, fp32, fp64}.at(code - 8)) : std::nullopt;
+}
+
 DataType from_scalar_type(std::int64_t code) {
   if (const std::optional<DataType> type = find_scalar_type(code)) return *type;
-  if (code >= 8 && code <= 10)
-    fail(ErrorCode::unsupported, "a complex input, weight or dtype is not supported");
+  if (find_part_type(code)) fail(ErrorCode::unsupported, "a complex input, weight or dtype is not supported");
   if (code >= 12 && code <= 17) fail(ErrorCode::unsupported, "quantized tensors are not supported");
   fail(ErrorCode::unsupported, "dtype {} is not supported", code);
 }

@@ -12,6 +12,9 @@ std::int64_t to_scalar_type(DataType type);
 /// Nothing for a type that Stoker lacks.
 std::optional<DataType> find_scalar_type(std::int64_t code);
 
+/// The type of a complex type's parts, or nothing for any other.
+std::optional<DataType> find_part_type(std::int64_t code);
+
 /// `torch.promote_types`.
 DataType promote_types(DataType a, DataType b);
 

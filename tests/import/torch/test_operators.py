@@ -125,6 +125,9 @@ def prepare(family, form, seed, dtype):
         else:
             dynamic = [[torch.export.Dim.AUTO] * x.dim() for x in arguments] if form == "dynamic" else None
             file = exported(module, arguments, decompose=form == "decomposed", dynamic_shapes=dynamic)
+            if (family, form) == ("recurrent", "decomposed"):
+                # PyTorch's decomposition of an LSTM gives its states another axis.
+                module = torch.export.load(io.BytesIO(file)).module()
         return file, arguments, module(*arguments)
 
 
@@ -142,6 +145,8 @@ VARIANTS = [
 @pytest.mark.parametrize(("form", "seed", "dtype"), VARIANTS, ids=str)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_family(device, family, form, seed, dtype):
+    if (family, form) == ("encoder layer", "dynamic"):
+        pytest.skip("PyTorch exports it only for fixed sizes")
     file, arguments, expected = prepare(family, form, seed, dtype)
     if form != "dynamic":
         return compare(FAMILIES[family], run(stoker.Module(file, device=device), *arguments), expected)

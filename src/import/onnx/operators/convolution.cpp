@@ -14,13 +14,13 @@ namespace stoker::onnx {
 namespace {
 
 Edge convolve(Call& in) {
-  const ops::Sweeps sweeps = sweeps_over(in, in.input(0), kernel_of(in.input(1)));
+  const ops::Sweeps sweeps = sweeps_over(in, in.input(0), ops::kernel_of(in.input(1)));
   return ops::convolve(in.input(0), in.input(1), in.optional_input(2), sweeps, in.integer("group", 1));
 }
 
 Edge convolve_transposed(Call& in) {
   const Edge x = in.input(0);
-  ops::Sweeps sweeps = stated_sweeps(in, kernel_of(in.input(1)));
+  ops::Sweeps sweeps = stated_sweeps(in, ops::kernel_of(in.input(1)));
   const Integers extras = in.integers("output_padding", sweeps.size(), 0);
   // It may start with the batch and the channels.
   const Integers wanted = in.integers("output_shape");

@@ -50,7 +50,7 @@ Edge operand(Call& in, int index, int zero_index, int axis) {
 }
 
 Edge convolve(Call& in, Edge x, Edge weights, Edge bias) {
-  return ops::convolve(x, weights, bias, sweeps_over(in, x, kernel_of(weights)), in.integer("group", 1));
+  return ops::convolve(x, weights, bias, sweeps_over(in, x, ops::kernel_of(weights)), in.integer("group", 1));
 }
 
 Edge integer_product(Call& in) { return ops::matrix_product(operand(in, 0, 2, -2), operand(in, 1, 3, -1)); }

@@ -40,10 +40,4 @@ ops::Sweeps sweeps_over(const Call& in, Edge x, const Integers& kernel) {
   return sweeps;
 }
 
-Integers kernel_of(Edge weights) {
-  Integers kernel;
-  for (const Dim& size : ops::sizes(weights, 2, weights->rank())) kernel.push_back(size.value());
-  return kernel;
-}
-
 }  // namespace stoker::onnx

@@ -14,7 +14,4 @@ bool pads_to_same(const Call& in);
 /// Shares an amount of padding between the ends, the odd one as auto_pad says.
 void share_padding(const Call& in, const Dim& total, ops::Sweep& sweep);
 
-/// The spatial dimensions of a convolution's weights.
-Integers kernel_of(Edge weights);
-
 }  // namespace stoker::onnx

@@ -53,7 +53,7 @@ Edge max_roi_pool(Call& in) {
 
 Edge deformable_convolve(Call& in) {
   const Edge weights = in.input(1);
-  const ops::Sweeps sweeps = sweeps_over(in, in.input(0), kernel_of(weights));
+  const ops::Sweeps sweeps = sweeps_over(in, in.input(0), ops::kernel_of(weights));
   const Edge taps = ops::deformed_taps(in.input(0), in.input(2), in.optional_input(4), sweeps,
                                        in.integer("offset_group", 1));
   return ops::convolve_deformed(taps, weights, in.optional_input(3), in.integer("group", 1));

@@ -4,6 +4,7 @@
 
 #include "import/torch/aten.h"
 #include "import/torch/operators.h"
+#include "import/torch/types.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 
@@ -100,6 +101,13 @@ Complex Complex::of(Call& in, Call::Name name) {
   const Complex* parts = find_parts(in.value(name));
   if (parts == nullptr) return {in.edge(name)};
   return {in.tracer().local(parts->real), in.tracer().local(parts->imaginary)};
+}
+
+std::optional<Complex> Complex::converted(Call& in) {
+  const std::optional<DataType> type = in.has("dtype") ? find_part_type(in.integer("dtype")) : std::nullopt;
+  if (!type) return std::nullopt;
+  const auto [real, imaginary] = of(in, "self");
+  return Complex{cast(real, *type), imaginary ? cast(imaginary, *type) : number(in.graph(), *type, 0)};
 }
 
 Complex Complex::from_pairs(Edge pairs) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "import/torch/call.h"
 
 namespace stoker::torch {
@@ -11,6 +13,8 @@ struct Complex {
   Edge imaginary;
 
   static Complex of(Call& in, Call::Name name);
+  /// "self" as the call's "dtype", if that is complex.
+  static std::optional<Complex> converted(Call& in);
   /// From and to a last axis that holds the two parts.
   static Complex from_pairs(Edge pairs);
   Edge pairs() const;

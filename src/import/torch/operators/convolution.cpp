@@ -15,9 +15,9 @@ Edge batched(Call& in, int spatial) { return with_rank(in.self(), spatial + 2); 
 Edge unbatched(Call& in, Edge y) { return y->rank() > in.tensor().rank() ? ops::squeeze(y, {0}) : y; }
 
 Edge convolve_or_transpose(Call& in, bool is_transposed) {
-  const Edge weights = in.edge("weight");
+  const Edge weights = weights_of(in);
   const int spatial = weights->rank() - 2;
-  ops::Sweeps sweeps = sweeps_of(in, kernel_of(in, weights));
+  ops::Sweeps sweeps = sweeps_of(in, ops::kernel_of(weights));
   const Integers extra = in.integers("output_padding", spatial, 0);
   for (int i = 0; is_transposed && i < spatial; ++i) sweeps[i].after = sweeps[i].after - extra[i];
   const auto convolve = is_transposed ? ops::convolve_transposed : ops::convolve;

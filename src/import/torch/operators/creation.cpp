@@ -2,6 +2,7 @@
 #include <array>
 
 #include "import/torch/operators.h"
+#include "import/torch/operators/complex.h"
 #include "import/torch/strides.h"
 #include "ops/elementwise.h"
 #include "ops/known.h"
@@ -117,6 +118,7 @@ Dims strides_in(Call& in, MemoryFormat usual) {
 }
 
 Value clone(Call& in) {
+  if (const std::optional<Complex> complex = Complex::converted(in)) return complex->value();
   return Tensor(in.as("self", in.type(in.tensor().type())), strides_in(in, MemoryFormat::preserve));
 }
 
@@ -128,6 +130,7 @@ Value contiguous(Call& in) {
 }
 
 Value to(Call& in) {
+  if (const std::optional<Complex> complex = Complex::converted(in)) return complex->value();
   const Tensor& x = in.tensor();
   const DataType type = in.has("other") ? in.tensor("other").type() : in.type(x.type());
   const Dims strides = strides_in(in, MemoryFormat::preserve);

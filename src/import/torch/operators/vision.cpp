@@ -114,7 +114,7 @@ Edge suppress(Call& in) {
 }
 
 Edge deformable_convolve(Call& in) {
-  const Edge weights = in.edge("weight");
+  const Edge weights = weights_of(in);
   const auto pair = [&](Call::Name rows, Call::Name columns) {
     return Value(List({in.value(rows), in.value(columns)}));
   };
@@ -123,7 +123,7 @@ Edge deformable_convolve(Call& in) {
   Call listed(in.tracer(), in.name(), {{"stride", &stride}, {"padding", &padding}, {"dilation", &dilation}});
   const Edge taps =
       ops::deformed_taps(in.self(), in.edge("offset"), in.flag("use_mask") ? in.edge("mask") : Edge(),
-                         sweeps_of(listed, kernel_of(in, weights)), in.integer("offset_groups"));
+                         sweeps_of(listed, ops::kernel_of(weights)), in.integer("offset_groups"));
   return ops::convolve_deformed(taps, weights, in.edge("bias"), in.integer("groups"));
 }
 

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
-#include "ops/movement.h"
-
 namespace stoker::torch {
 
-Integers kernel_of(Call& in, Edge weights) {
-  Integers kernel;
-  for (const Dim& size : ops::sizes(weights, 2, weights->rank()))
-    kernel.push_back(in.tracer().known_integer(size, "the kernel's size"));
-  return kernel;
+Edge weights_of(Call& in) {
+  const Edge weights = in.edge("weight");
+  Dims shape = weights->shape;
+  for (int axis = in.integer("groups", 1) == 1 ? 2 : 0; axis < weights->rank(); ++axis)
+    shape[axis] = in.tracer().known_integer(shape[axis], "the kernel's size");
+  return require_shape(weights, shape, "the kernel's size is fixed");
 }
 
 ops::Sweeps sweeps_of(Call& in, const Integers& kernel) {

@@ -5,8 +5,8 @@
 
 namespace stoker::torch {
 
-/// The spatial sizes of a convolution's weights.
-Integers kernel_of(Call& in, Edge weights);
+/// A convolution's "weight", with spatial sizes that are known, and channels too if it has groups.
+Edge weights_of(Call& in);
 /// How windows of these sizes slide, from the arguments "stride", "padding" and "dilation".
 ops::Sweeps sweeps_of(Call& in, const Integers& kernel);
 
