@@ -4,11 +4,11 @@ PYTHON ?= python3
 CUDA_HOME ?= /usr/local/cuda
 JOBS ?= $(shell nproc)
 
-BUILD_PACKAGES := g++ cmake ninja-build python3-dev python3-venv flatbuffers-compiler libflatbuffers-dev \
+BUILD_PACKAGES := ninja-build python3-dev python3-venv flatbuffers-compiler libflatbuffers-dev \
   libcli11-dev libdlpack-dev libdnnl-dev libfmt-dev libhwy-dev libprotozero-dev libxxhash-dev libzip-dev \
   nlohmann-json3-dev
 TEST_PACKAGES := git libgtest-dev libgmock-dev pkgconf
-LINT_PACKAGES := clang-format-19 clang-tidy-19 libomp-19-dev
+LINT_PACKAGES := clang-format-22 clang-tidy-22 libomp-22-dev
 
 VENV_PYTHON := .venv/bin/python
 REQUIREMENTS := build $(if $(wildcard $(CUDA_HOME)/lib64/libnvrtc.so.13),,cuda)
@@ -64,16 +64,17 @@ lint: test-setup
 	$(call cargo,fmt --check)
 	$(call cargo,clippy --offline --all-targets --target-dir ../build/rust -- --deny warnings)
 	$(call cargo,clippy --offline --all-targets --target-dir ../build/rust --no-default-features -- --deny warnings)
-	$(call each_cxx_file,clang-format-19 --dry-run --Werror)
+	$(call each_cxx_file,clang-format-22 --dry-run --Werror)
 	cmake --build build --target stoker_schema
-	find $(CXX_FOLDERS) -name '*.cpp' -print0 | xargs -0 -n 1 -P $(JOBS) clang-tidy-19 -p build --quiet
+	find $(CXX_FOLDERS) -name '*.cpp' -print0 | xargs -0 -n 1 -P $(JOBS) clang-tidy-22 -p build --quiet \
+	  --extra-arg=--gcc-install-dir=$(dir $(shell $(CXX) -print-libgcc-file-name))
 
 format: .venv/test.installed
 	scripts/install-packages $(LINT_PACKAGES)
 	$(VENV_PYTHON) -m ruff format
 	$(VENV_PYTHON) scripts/rust_bindings.py > rust/src/sys.rs
 	$(call cargo,fmt)
-	$(call each_cxx_file,clang-format-19 -i)
+	$(call each_cxx_file,clang-format-22 -i)
 
 clean:
 	rm -rf build build-wheel

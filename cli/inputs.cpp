@@ -21,7 +21,7 @@ std::pair<std::string, std::string> split_input(const std::string& text, std::sp
     if (text.starts_with(name + '=') && (!longest || name.size() > longest->size())) longest = &name;
   }
   if (longest) return {*longest, text.substr(longest->size() + 1)};
-  if (names.size() == 1 && text.find('=') == text.npos) return {names[0], text};
+  if (names.size() == 1 && !text.contains('=')) return {names[0], text};
   refuse("--input {}: expected NAME=FILE.npy, where the model's inputs are: {}", text,
          fmt::join(names, ", "));
 }

@@ -74,8 +74,7 @@ std::map<std::string, std::string> by_input(std::string_view flag, std::string_v
   for (const auto& [pattern, value] : split_pairs(flag, text)) {
     bool is_used = false;
     for (const std::string& input : inputs) {
-      const bool matches =
-          pattern.find('*') != pattern.npos && fnmatch(pattern.c_str(), input.c_str(), 0) == 0;
+      const bool matches = pattern.contains('*') && fnmatch(pattern.c_str(), input.c_str(), 0) == 0;
       if (pattern == input || (matches && !values.contains(input))) values[input] = value;
       is_used = is_used || pattern == input || matches;
     }
@@ -117,7 +116,7 @@ void translate_formats(std::string_view flag, std::string_view text, const Names
     refuse("{} has {} formats for these {}: {}", flag, formats.size(), names.size(), fmt::join(names, ", "));
   for (std::size_t i = 0; i < names.size() && !formats.empty(); ++i) {
     const auto& [type, layouts] = formats[formats.size() == 1 ? 0 : i];
-    if (std::ranges::count(split(layouts, '+'), "chw") == 0)
+    if (!std::ranges::contains(split(layouts, '+'), "chw"))
       refuse("{}: the layout {} is not supported; buffers are dense and row-major, which is chw", flag,
              layouts);
     if (parse_data_type(type) == own_type(names[i])) continue;

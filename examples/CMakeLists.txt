@@ -1,6 +1,6 @@
 # This folder builds with Stoker, and also by itself against an installed one.
 if(NOT TARGET stoker::stoker)
-  cmake_minimum_required(VERSION 3.25)
+  cmake_minimum_required(VERSION 4.4)
   project(stoker_examples LANGUAGES C CXX)
   find_package(stoker 0.1 REQUIRED)
 endif()

@@ -19,7 +19,7 @@ std::vector<std::byte> file_around(const stoker::Bytes& description) {
   stoker::plan::write_plan(
       description, code, std::min<std::uint64_t>(weight_bytes, max_bytes),
       [](std::uint64_t, std::span<std::byte>) {},
-      [&](std::span<const std::byte> piece) { file.insert(file.end(), piece.begin(), piece.end()); });
+      [&](std::span<const std::byte> piece) { file.append_range(piece); });
   return file;
 }
 

@@ -48,7 +48,7 @@ nb::object call_by_position(const nb::args& inputs, const nb::kwargs& named,
   for (std::size_t i = 0; i < inputs.size(); ++i) call.add(names[i], inputs[i]);
   for (const auto [key, array] : named) {
     const auto name = nb::cast<std::string>(key);
-    if (std::ranges::count(names.first(inputs.size()), name) > 0) refuse("input \"{}\" is given twice", name);
+    if (std::ranges::contains(names.first(inputs.size()), name)) refuse("input \"{}\" is given twice", name);
     call.add(name, array);
   }
   const nb::list outputs = call.finish(run).values();

@@ -51,7 +51,7 @@ nb::object call_on(Object& self, std::string_view method, const nb::args& argume
 }
 
 nb::object attribute(const Object& self, const std::string& name) {
-  if (std::ranges::count(self.value.attributes(), name, &NamedValues::value_type::first) == 0)
+  if (!std::ranges::contains(self.value.attributes(), name, &NamedValues::value_type::first))
     throw nb::attribute_error(
         fmt::format("{} has no attribute \"{}\"", self.value.class_name(), name).c_str());
   return Converter(self.module, self.as_numpy).to_python(self.value[name]);

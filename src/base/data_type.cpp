@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
 
@@ -68,9 +69,9 @@ auto with_storage(DataType type, Use use) {
 
 }  // namespace
 
-std::size_t size_of(DataType type) { return type_infos.at(static_cast<std::size_t>(type)).size; }
+std::size_t size_of(DataType type) { return type_infos.at(std::to_underlying(type)).size; }
 
-std::string_view to_string(DataType type) { return type_infos.at(static_cast<std::size_t>(type)).name; }
+std::string_view to_string(DataType type) { return type_infos.at(std::to_underlying(type)).name; }
 
 DataType parse_data_type(std::string_view name) {
   std::string known;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <utility>
 
 #include "base/error.h"
 
@@ -15,9 +16,7 @@ constexpr std::array<std::string_view, 4> precision_names{"fp32", "tf32", "fp16"
 
 }  // namespace
 
-std::string_view to_string(Precision precision) {
-  return precision_names.at(static_cast<std::size_t>(precision));
-}
+std::string_view to_string(Precision precision) { return precision_names.at(std::to_underlying(precision)); }
 
 Precision parse_precision(std::string_view name) {
   const auto* found = std::ranges::find(precision_names, name);

@@ -94,7 +94,7 @@ void PlanBuilder::add_input_symbol(const Dim& dim) { input_symbols_.push_back(di
 
 bool PlanBuilder::is_known_at_start(const Dim& dim) const {
   return !any_symbol(
-      dim, [&](const shape::Symbol& symbol) { return std::ranges::count(input_symbols_, symbol.id) == 0; });
+      dim, [&](const shape::Symbol& symbol) { return !std::ranges::contains(input_symbols_, symbol.id); });
 }
 
 std::uint32_t PlanBuilder::message(const std::string& text) {
@@ -113,7 +113,7 @@ std::uint32_t PlanBuilder::kernel(const Bytes& cubin, const std::string& entry, 
     added.bytes = cubin.size();
     added.entry = entry;
     added.shared_bytes = shared_bytes;
-    code_.insert(code_.end(), cubin.view().begin(), cubin.view().end());
+    code_.append_range(cubin.view());
   }
   return found->second;
 }

@@ -87,7 +87,7 @@ struct Hazards {
 
 std::vector<BufferId> touched(const Step& step) {
   std::vector<BufferId> buffers = step.reads;
-  buffers.insert(buffers.end(), step.writes.begin(), step.writes.end());
+  buffers.append_range(step.writes);
   return buffers;
 }
 
@@ -98,9 +98,7 @@ class Scheduler {
   void add(Step& step, std::uint32_t index) {
     ancestry_.add_step();
     std::vector<std::uint32_t> before;
-    const auto wait_for = [&](const std::vector<std::uint32_t>& steps) {
-      before.insert(before.end(), steps.begin(), steps.end());
-    };
+    const auto wait_for = [&](const std::vector<std::uint32_t>& steps) { before.append_range(steps); };
     for (const BufferId buffer : step.reads) wait_for(hazards_of(buffer).writer);
     place_new_buffers(step, before);
     for (const BufferId buffer : step.writes) {

@@ -58,9 +58,7 @@ double error_between(const Tensor& actual, const Tensor& expected) {
 /// The one that was asked for, or else the lowest that the model has of its own.
 Precision precision_of(const Engine& engine, const ir::Graph& graph, const BuildOptions& options) {
   if (options.precision || engine.info().precision != Precision::fp32) return engine.info().precision;
-  const auto has = [&](DataType type) {
-    return std::ranges::count(graph.nodes(), type, &ir::Node::type) > 0;
-  };
+  const auto has = [&](DataType type) { return std::ranges::contains(graph.nodes(), type, &ir::Node::type); };
   return has(DataType::bf16) ? Precision::bf16 : has(DataType::fp16) ? Precision::fp16 : Precision::fp32;
 }
 
@@ -204,7 +202,7 @@ CheckReport check(const Engine& engine, const Network& network, const NamedTenso
     }
     if (report.passes()) return report;
     // Where an output has overflowed, no mere rounding on the way is to blame.
-    const bool has_overflowed = std::ranges::count(report.outputs, infinity, &Difference::error) > 0;
+    const bool has_overflowed = std::ranges::contains(report.outputs, infinity, &Difference::error);
     const double most = has_overflowed ? std::numeric_limits<double>::max() : report.tolerance;
     report.first_node = Bisection(*graph, trial, reference, most).find_first();
     return report;

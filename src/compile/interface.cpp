@@ -15,7 +15,7 @@ namespace {
 void check_names(const Interface& interface, const BuildOptions& options) {
   std::vector<std::string> names = interface.inputs;
   const auto check = [&](const std::string& name, std::string_view option, std::string_view kinds) {
-    if (std::ranges::count(names, name) > 0) return;
+    if (std::ranges::contains(names, name)) return;
     fail(ErrorCode::invalid_argument, "{} is given for \"{}\", but the {} are \"{}\"", option, name, kinds,
          fmt::join(names, "\", \""));
   };

@@ -32,7 +32,7 @@ std::vector<std::string> all_names(const Network& network) {
 
 void check_new_name(const Network& network, const std::string& name) {
   if (name.empty()) fail(ErrorCode::invalid_argument, "an input or an output needs a name");
-  if (std::ranges::count(all_names(network), name) > 0) {
+  if (std::ranges::contains(all_names(network), name)) {
     fail(ErrorCode::invalid_argument, "the network already has an input or an output \"{}\"", name);
   }
 }

@@ -33,7 +33,7 @@ Tensor tensor_of(const Value& nested, std::optional<DataType> declared) {
   }
   Values numbers;
   gather_numbers(nested, 0, shape, numbers);
-  const bool has_reals = std::ranges::count(numbers, Kind::real, &Value::kind) > 0;
+  const bool has_reals = std::ranges::contains(numbers, Kind::real, &Value::kind);
   const bool keeps_values = declared && !is_narrow(*declared) && (!has_reals || is_float(*declared));
   Tensor tensor(keeps_values ? *declared : has_reals ? DataType::fp64 : DataType::int64, shape);
   auto* next = static_cast<std::byte*>(tensor.data());
@@ -56,7 +56,7 @@ Recipe recipe_for(const std::vector<ir::Port>& outputs, const std::vector<onnx::
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     // A plain tensor may have such a name too, but then the model declares it.
     const bool is_sequence = outputs[i].name.ends_with("[data]") &&
-                             std::ranges::count(declared, outputs[i].name, &onnx::Declaration::name) == 0;
+                             !std::ranges::contains(declared, outputs[i].name, &onnx::Declaration::name);
     all.parts.push_back(is_sequence ? Recipe{Recipe::Sequence{i++}} : Recipe{Recipe::Output{i}});
   }
   return all.parts.size() == 1 ? all.parts.front() : Recipe{all};

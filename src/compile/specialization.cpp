@@ -89,7 +89,7 @@ void Specialization::mark_varying(std::span<Leaf> leaves) const {
       leaf.varies |= !parameter.value || !is_same(*parameter.value, leaf.value, {});
     const Shape shape = input_shape(leaf.value);
     for (int axis = 0; axis < shape.size(); ++axis) {
-      if (parameter.dims[axis] != shape[axis] && std::ranges::count(leaf.varying_axes, axis) == 0)
+      if (parameter.dims[axis] != shape[axis] && !std::ranges::contains(leaf.varying_axes, axis))
         leaf.varying_axes.push_back(axis);
     }
   }

@@ -36,7 +36,7 @@ std::vector<std::vector<Leaf>> attempts_at(std::vector<Leaf> leaves) {
 // The options name parts of `forward`, which the graph of another method or of a question may lack.
 BuildOptions narrowed(BuildOptions options, const ir::Graph& graph) {
   const auto has_port = [](const std::vector<ir::Port>& ports, const std::string& name) {
-    return std::ranges::count(ports, name, &ir::Port::name) > 0;
+    return std::ranges::contains(ports, name, &ir::Port::name);
   };
   std::erase_if(options.io_types, [&](const auto& entry) {
     return !has_port(graph.inputs(), entry.first) && !has_port(graph.outputs(), entry.first);

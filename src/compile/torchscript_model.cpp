@@ -189,7 +189,7 @@ class TorchScriptModel final : public Model {
     if (first.state_outputs > 0) return false;
     const NamedValues state = known_changes(first);
     const Program second = program_from_state(options, state);
-    const auto is_kept = [&](const auto& change) { return std::ranges::count(state, change) > 0; };
+    const auto is_kept = [&](const auto& change) { return std::ranges::contains(state, change); };
     return second.state_outputs == 0 && std::ranges::all_of(known_changes(second), is_kept) &&
            are_same(*first.graph, *second.graph);
   }

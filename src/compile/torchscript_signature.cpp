@@ -135,7 +135,7 @@ class InputDeclarer {
     std::vector<std::string> names;
     for (const ir::Port& input : graph_.inputs()) names.push_back(input.name);
     for (const auto& [name, range] : options_.shapes) {
-      if (std::ranges::count(names, name) == 0)
+      if (!std::ranges::contains(names, name))
         fail(ErrorCode::invalid_argument, "a shape is given for \"{}\", but the inputs are \"{}\"", name,
              fmt::join(names, "\", \""));
     }
@@ -242,7 +242,7 @@ void bind_arguments(const Function& method, std::span<const Value> positional, C
   }
   for (const Parameter& parameter : parameters.subspan(positional.size())) {
     if (!parameter.default_value &&
-        std::ranges::count(call.arguments, parameter.name, &NamedValues::value_type::first) == 0)
+        !std::ranges::contains(call.arguments, parameter.name, &NamedValues::value_type::first))
       refuse(fmt::format("input \"{}\" is missing", parameter.name));
   }
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <numeric>
 
 #include "base/integer.h"
 #include "cpu/memory.h"
@@ -16,7 +15,7 @@ namespace {
 constexpr Index cached_bytes = 512 << 10;
 constexpr Index least_band_rows = 48;
 
-Index sum(std::span<const Index> values) { return std::accumulate(values.begin(), values.end(), Index{0}); }
+Index sum(std::span<const Index> values) { return std::ranges::fold_left(values, Index{0}, std::plus()); }
 
 }  // namespace
 

@@ -7,7 +7,7 @@
 namespace stoker::kernels {
 
 Index product(std::span<const Index> dims) {
-  return std::accumulate(dims.begin(), dims.end(), Index{1}, std::multiplies());
+  return std::ranges::fold_left(dims, Index{1}, std::multiplies());
 }
 
 Layout Layout::dense(DataType type, const Indices& dims) {

@@ -79,7 +79,7 @@ bool is_driver_open() { return is_open; }
 
 bool is_driver_loaded() {
   const auto is_driver = [](dl_phdr_info* object, std::size_t, void*) -> int {
-    return std::string_view(object->dlpi_name).find("libcuda.so") != std::string_view::npos;
+    return std::string_view(object->dlpi_name).contains("libcuda.so");
   };
   return is_open || dl_iterate_phdr(is_driver, nullptr) != 0;
 }

@@ -221,7 +221,7 @@ Edge move_axis(Edge x, int from, int to) {
   from = normalize_axis(from, x->rank());
   to = normalize_axis(to, x->rank());
   Axes order(x->rank());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   order.erase(order.begin() + from);
   order.insert(order.begin() + to, from);
   return transpose(x, std::move(order));

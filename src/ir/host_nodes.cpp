@@ -88,7 +88,7 @@ Edges if_else(Edge condition, const Edges& arguments, GraphPtr then_branch, Grap
     op.results.push_back({a->type, std::move(shape)});
   }
   Edges operands{condition};
-  operands.insert(operands.end(), arguments.begin(), arguments.end());
+  operands.append_range(arguments);
   return results_of(graph.add(op, std::move(operands), no_result), op.results);
 }
 

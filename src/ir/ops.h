@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -106,7 +107,7 @@ enum class Reduction : std::uint8_t { sum, product, min, max };
 /// What a reduction applies to each pair.
 constexpr Opcode opcode_of(Reduction reduction) {
   constexpr std::array opcodes{Opcode::add, Opcode::mul, Opcode::min, Opcode::max};
-  return opcodes.at(static_cast<std::size_t>(reduction));
+  return opcodes.at(std::to_underlying(reduction));
 }
 
 /// (x, indices, updates). A copy of x where result[.., indices[.., j, ..], ..] takes updates[.., j, ..].

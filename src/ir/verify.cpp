@@ -301,7 +301,7 @@ class Verifier {
   static bool fits(const Node& value, const TensorType& type, const Dims& fresh) {
     return value.type == type.type &&
            std::ranges::equal(value.shape, type.shape, [&](const Dim& a, const Dim& b) {
-             return a == b || std::ranges::count(fresh, b) > 0;
+             return a == b || std::ranges::contains(fresh, b);
            });
   }
 

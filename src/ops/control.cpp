@@ -257,15 +257,15 @@ Values loop(Graph& graph, Edge limit, Edge condition, const Values& initial, con
 
     Edges rows = next.rows;
     for (Edge& row : rows) row = with_first_shape(row, node.count, inputs, start);
-    if (std::ranges::count(rows, Edge()) > 0)
+    if (std::ranges::contains(rows, Edge()))
       return loop_collecting(limit, condition, initial, next.rows, body);
 
     inner.add_output({}, next.condition ? next.condition : number(inner, DataType::boolean, 1));
     add_outputs(inner, pack(next.carried));
     add_outputs(inner, rows);
     Edges operands{limit, condition ? condition : number(graph, DataType::boolean, 1)};
-    operands.insert(operands.end(), start.begin(), start.end());
-    operands.insert(operands.end(), region.arguments().begin(), region.arguments().end());
+    operands.append_range(start);
+    operands.append_range(region.arguments());
     Edges results = ir::loop(node, operands);
     if (known_limit && is_true(condition) && is_true(next.condition)) {
       for (Edge& stacked : std::span(results).subspan(start.size()))

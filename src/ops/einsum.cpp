@@ -15,7 +15,7 @@ struct Term {
   std::string labels;
 
   int axis(char label) const { return static_cast<int>(labels.find(label)); }
-  bool has(char label) const { return labels.find(label) != std::string::npos; }
+  bool has(char label) const { return labels.contains(label); }
 };
 
 constexpr int longest_ellipsis = 31;
@@ -63,7 +63,7 @@ Term simplify(Term term, const std::string& needed) {
       require(*term.x->graph, equal(size(term.x, first), size(term.x, axis)),
               "a diagonal's axes differ in size");
       term.x = gather(term.x, positions(term.x, first), axis);
-    } else if (needed.find(term.labels[axis]) == std::string::npos) {
+    } else if (!needed.contains(term.labels[axis])) {
       term.x = sum(term.x, {axis});
     } else {
       continue;
@@ -77,7 +77,7 @@ Term simplify(Term term, const std::string& needed) {
 Term contract(Term a, Term b, const std::string& needed) {
   a = simplify(a, needed + b.labels);
   b = simplify(b, needed + a.labels);
-  const auto is_needed = [&](char label) { return needed.find(label) != std::string::npos; };
+  const auto is_needed = [&](char label) { return needed.contains(label); };
   const std::string batch =
       labels_where(a.labels, [&](char label) { return b.has(label) && is_needed(label); });
   const std::string inner = labels_where(a.labels, [&](char label) { return !is_needed(label); });
@@ -124,7 +124,7 @@ std::string parse_result(const std::optional<std::string>& text, const std::vect
   const std::string result =
       expand_ellipsis(text.value_or("..." + once), unnamed.empty() ? 0 : unnamed.back());
   for (const char label : result) {
-    expect(all.find(label) != std::string::npos && result.find(label) == result.rfind(label),
+    expect(all.contains(label) && result.find(label) == result.rfind(label),
            "the result's label '{}' is repeated, or in no operand", label);
   }
   return result;

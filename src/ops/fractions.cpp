@@ -87,7 +87,7 @@ std::optional<Fractions> fractions_of(Edge x, int depth) {
   for (const Edge operand : x->operands) {
     const std::optional<Fractions> elements = fractions_of(operand, depth + 1);
     if (!elements) return std::nullopt;
-    joined.insert(joined.end(), elements->begin(), elements->end());
+    joined.append_range(*elements);
     operands.push_back(*elements);
   }
   const auto at = [](const Fractions& list, std::int64_t i) { return list[i % std::ssize(list)]; };

@@ -108,7 +108,7 @@ Edges inputs_used_by(Edges pending) {
     pending.pop_back();
     if (!seen.insert(node->id).second) continue;
     if (node->is<ir::Input>()) inputs.push_back(node);
-    pending.insert(pending.end(), node->operands.begin(), node->operands.end());
+    pending.append_range(node->operands);
   }
   return inputs;
 }

@@ -51,7 +51,7 @@ Edge range(Edge start, Edge limit, Edge step) {
 
 Axes axis_range(int first, int end) {
   Axes axes(std::max(end - first, 0));
-  std::iota(axes.begin(), axes.end(), first);
+  std::ranges::iota(axes, first);
   return axes;
 }
 
@@ -59,7 +59,7 @@ Axes normalize_axes(const Integers& axes, int rank) {
   Axes result;
   for (const std::int64_t given : axes) {
     const int axis = ir::normalize_axis(given, rank);
-    expect(std::ranges::find(result, axis) == result.end(), "axis {} is given twice", axis);
+    expect(!std::ranges::contains(result, axis), "axis {} is given twice", axis);
     result.push_back(axis);
   }
   return result;
@@ -72,7 +72,7 @@ Dims sizes(Edge x, int first, int end) {
 }
 
 Dims join(Dims a, const Dims& b) {
-  a.insert(a.end(), b.begin(), b.end());
+  a.append_range(b);
   return a;
 }
 
@@ -103,7 +103,7 @@ Edge squeeze(Edge x, const Axes& axes) {
   const Axes dropped = normalize_axes({axes.begin(), axes.end()}, x->rank());
   Dims shape;
   for (int axis = 0; axis < x->rank(); ++axis) {
-    if (std::ranges::find(dropped, axis) == dropped.end()) {
+    if (!std::ranges::contains(dropped, axis)) {
       shape.push_back(x->shape[axis]);
     } else if (x->shape[axis] != 1) {
       require(*x->graph, equal(x->shape[axis], 1),

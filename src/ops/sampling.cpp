@@ -1,5 +1,6 @@
 #include "ops/sampling.h"
 
+#include <algorithm>
 #include <limits>
 #include <numeric>
 
@@ -41,7 +42,7 @@ Edges weighted_pixels(Edge x, Edge image, const std::vector<Taps>& axes) {
   return terms;
 }
 
-Edge add_up(const Edges& terms) { return std::accumulate(terms.begin() + 1, terms.end(), terms.front()); }
+Edge add_up(const Edges& terms) { return *std::ranges::fold_left_first(terms, std::plus()); }
 
 Edge reflect(Edge pixel, const Dim& length, bool align_corners) {
   const Edge period = dim_like(pixel, align_corners ? max(2 * length - 2, 1) : 2 * length);

@@ -18,7 +18,7 @@ struct Care {
   /// The origins of nodes that must keep their own precision.
   std::vector<std::string> kept;
 
-  bool keeps(const ir::Node& node) const { return std::ranges::count(kept, node.origin) > 0; }
+  bool keeps(const ir::Node& node) const { return std::ranges::contains(kept, node.origin); }
 };
 
 /// Computes every float in at least fp32, whatever type the model gave it.

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "base/overloaded.h"
 #include "ir/builder.h"
@@ -62,7 +61,7 @@ Edge sink_through_reshape(Edge transposed, const Dims& shape) {
   if (runs.empty()) return {};
   std::ranges::sort(runs, {}, &Run::position);
   Axes order;
-  for (const Run& run : runs) order.insert(order.end(), run.new_axes.begin(), run.new_axes.end());
+  for (const Run& run : runs) order.append_range(run.new_axes);
   return transpose(reshape(transposed->operands[0], permuted(shape, order)), inverse(order));
 }
 

@@ -89,7 +89,7 @@ bool is_async(const Plan& plan, const ShapeProgram& program, const PlanInfo& inf
     if (buffer->storage() == Storage::pooled) return false;
   }
   for (const stoker::Binding& binding : info.bindings) {
-    if (std::ranges::count(binding.range.max, unbounded) > 0) return false;
+    if (std::ranges::contains(binding.range.max, unbounded)) return false;
   }
   return program.known(plan.scratch_bytes()) == Known::always && !waits_on_data(plan.actions());
 }

@@ -18,8 +18,7 @@ std::vector<std::byte> Engine::serialize() const {
   return runtime::reporting_memory([&] {
     std::vector<std::byte> bytes;
     bytes.reserve(state().file_bytes());
-    state().write(
-        [&](std::span<const std::byte> piece) { bytes.insert(bytes.end(), piece.begin(), piece.end()); });
+    state().write([&](std::span<const std::byte> piece) { bytes.append_range(piece); });
     return bytes;
   });
 }

@@ -170,7 +170,7 @@ void Tensor::require_type(DataType type) const {
 }
 
 bool NamedTensors::contains(std::string_view name) const {
-  return std::ranges::find(*this, name, &value_type::first) != end();
+  return std::ranges::contains(*this, name, &value_type::first);
 }
 
 const Tensor& NamedTensors::at(std::string_view name) const {

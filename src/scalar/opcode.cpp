@@ -1,6 +1,7 @@
 #include "scalar/opcode.h"
 
 #include <array>
+#include <utility>
 
 #include "base/data_type.h"
 
@@ -19,7 +20,7 @@ bool within(Opcode opcode, Opcode first, Opcode last) { return opcode >= first &
 
 }  // namespace
 
-std::string_view to_string(Opcode opcode) { return names.at(static_cast<std::size_t>(opcode)); }
+std::string_view to_string(Opcode opcode) { return names.at(std::to_underlying(opcode)); }
 
 int arity(Opcode opcode) {
   if (opcode == Opcode::select) return 3;

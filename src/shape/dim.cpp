@@ -223,7 +223,7 @@ Dim operator+(const Dim& a, const Dim& b) {
   const std::int64_t constant = apply(Operation::add, a.constant_term(), b.constant_term());
   if (a.is_constant() && b.is_constant()) return constant;
   std::vector<Term> terms(a.terms().begin(), a.terms().end());
-  terms.insert(terms.end(), b.terms().begin(), b.terms().end());
+  terms.append_range(b.terms());
   return {constant, std::move(terms)};
 }
 
@@ -239,7 +239,7 @@ Dim operator*(const Dim& a, const Dim& b) {
   for (const Term& x : all_terms(a)) {
     for (const Term& y : b_terms) {
       Term& term = terms.emplace_back(Term{apply(Operation::mul, x.coefficient, y.coefficient), x.factors});
-      term.factors.insert(term.factors.end(), y.factors.begin(), y.factors.end());
+      term.factors.append_range(y.factors);
     }
   }
   return {0, std::move(terms)};

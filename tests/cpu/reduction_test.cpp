@@ -169,7 +169,7 @@ TEST(CpuSort, PositionsAreStableAndNanIsGreatest) {
       std::vector<double> line;
       for (Index i = 0; i < shape[axis]; ++i) line.push_back(x.at(with(start, axis, i)));
       std::vector<int> order(line.size());
-      std::iota(order.begin(), order.end(), 0);
+      std::ranges::iota(order, 0);
       std::ranges::sort(order, {}, [&](int i) {
         return std::pair((std::isnan(line[i]) ? 1e9 : line[i]) * (descending ? -1 : 1), i);
       });

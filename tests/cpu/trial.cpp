@@ -97,7 +97,7 @@ Shape Trial::any_shape(int rank) {
 
 ir::Axes Trial::any_order(int rank) {
   ir::Axes order(rank);
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::shuffle(order, random_);
   return order;
 }

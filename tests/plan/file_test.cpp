@@ -20,8 +20,7 @@ bool is_refused(std::span<const std::byte> bytes, std::string_view reason) {
     Engine::load(bytes);
     return false;
   } catch (const Error& error) {
-    return error.code() == ErrorCode::invalid_plan &&
-           std::string_view(error.what()).find(reason) != std::string_view::npos;
+    return error.code() == ErrorCode::invalid_plan && std::string_view(error.what()).contains(reason);
   }
 }
 

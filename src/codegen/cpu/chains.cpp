@@ -83,7 +83,7 @@ void mark_chains(std::span<Step> steps, const OwnBuffers& buffers, const plan::P
     }
     work(i).chained = true;
     for (const BufferId buffer : steps[i - 1].reads) {
-      if (std::ranges::count(steps[i].reads, buffer) == 0) steps[i].reads.push_back(buffer);
+      if (!std::ranges::contains(steps[i].reads, buffer)) steps[i].reads.push_back(buffer);
     }
   }
 }

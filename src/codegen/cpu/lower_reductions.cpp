@@ -79,7 +79,7 @@ View Lowering::lower(Edge node, const ir::Window& op) {
   constexpr std::int64_t least_channels = 8;
   const auto slides = [&](int axis) { return op.axes[axis] != ir::Sliding{}; };
   ir::Axes order(node->rank());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   if (std::ranges::none_of(order, slides)) return operand(node, 0);
   const auto channels = [&](int axis) { return slides(axis) ? 0 : node->shape[axis].hint(); };
   const auto longest = std::ranges::max_element(order, {}, channels);
@@ -111,7 +111,7 @@ View Lowering::lower(Edge node, const ir::Window& op) {
 // For a Softmax or a Normalize.
 View Lowering::lower_along_last_axis(Edge node, int axis) {
   ir::Axes order(node->rank());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
   const View x = steps_.conform(operand(node, 0).transposed(order), DataType::fp32, &View::is_rows);
   const View result =

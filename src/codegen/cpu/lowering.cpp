@@ -34,7 +34,7 @@ void Lowering::lower_node(Edge node) {
     if (group->root() != node) return;
     steps_.origins.clear();
     for (const Edge member : group->members) {
-      if (std::ranges::count(steps_.origins, member->origin) == 0) steps_.origins.push_back(member->origin);
+      if (!std::ranges::contains(steps_.origins, member->origin)) steps_.origins.push_back(member->origin);
     }
     return placement_.set_view(node, lower(*group));
   }

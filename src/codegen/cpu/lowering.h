@@ -17,7 +17,7 @@ struct Rounding {
   std::vector<std::string> kept;
 
   bool allows_bf16(ir::Edge node) const {
-    return precision == Precision::bf16 && std::ranges::count(kept, node->origin) == 0;
+    return precision == Precision::bf16 && !std::ranges::contains(kept, node->origin);
   }
 };
 

@@ -22,7 +22,7 @@ std::unique_ptr<plan::CpuProgramT> describe_code(const scalar::Program& code) {
 
 std::unique_ptr<plan::CpuViewT> StepWriter::describe(const View& view, std::vector<BufferId>& touched,
                                                      plan::StepT& step) {
-  if (std::ranges::count(touched, view.buffer) == 0) touched.push_back(view.buffer);
+  if (!std::ranges::contains(touched, view.buffer)) touched.push_back(view.buffer);
   std::uint64_t bytes = size_of(view.type);
   for (int axis = 0; axis < view.rank(); ++axis)
     bytes *= view.strides[axis] == 0 ? 1 : view.shape[axis].hint();

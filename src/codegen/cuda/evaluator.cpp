@@ -130,7 +130,7 @@ Value Evaluator::padded(const Node& node, const Position& position, const Guard&
                               : function_.confine(position[axis] - before, x->shape[axis], inside));
   }
   Guard both = guard;
-  both.insert(both.end(), inside.begin(), inside.end());
+  both.append_range(inside);
   const Value value = element(x, source, both);
   return choose(node.type, inside, value, element(node.operands[1], {}, guard));
 }
@@ -144,9 +144,9 @@ Value Evaluator::joined(const Node& node, const Position& position, const Guard&
     Position source = position;
     source[axis] = function_.confine(position[axis] - start, part->shape[axis], inside);
     start = start + part->shape[axis];
-    if (std::ranges::count(inside, Dim(0)) > 0) continue;
+    if (std::ranges::contains(inside, Dim(0))) continue;
     Guard both = guard;
-    both.insert(both.end(), inside.begin(), inside.end());
+    both.append_range(inside);
     result = choose(node.type, inside, element(part, source, both), result);
   }
   return result;

@@ -123,7 +123,7 @@ void Gemm::define_chunks(KernelSource& source, Reading weights) const {
   position = unflatten(b.parameter(batches), batch_shape);
   position.push_back(b.parameter(columns));
   inner = position_in_depth(b, *this);
-  position.insert(position.end(), inner.begin(), inner.end());
+  position.append_range(inner);
   define_chunk(b, *this, 1, position, {}, weights);
 }
 

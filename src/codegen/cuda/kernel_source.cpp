@@ -17,7 +17,7 @@ constexpr std::string_view narrow_types = "using Index = int;\nusing Unsigned = 
 std::string name_of(std::size_t argument) { return fmt::format("a{}", argument); }
 
 void add_once(std::vector<BufferId>& buffers, BufferId buffer) {
-  if (std::ranges::count(buffers, buffer) == 0) buffers.push_back(buffer);
+  if (!std::ranges::contains(buffers, buffer)) buffers.push_back(buffer);
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ struct Convolution {
     const Dim length = x->shape[axis];
     const auto with_axis = [&](const Dims& parts) {
       Dims result(x->shape.begin(), x->shape.begin() + axis);
-      result.insert(result.end(), parts.begin(), parts.end());
+      result.append_range(parts);
       result.insert(result.end(), x->shape.begin() + axis + 1, x->shape.end());
       return result;
     };

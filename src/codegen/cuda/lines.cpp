@@ -1,6 +1,7 @@
 #include "codegen/cuda/lines.h"
 
 #include <array>
+#include <utility>
 
 #include "ir/builder.h"
 
@@ -8,7 +9,7 @@ namespace stoker::codegen::cuda {
 
 std::string_view combiner_of(ir::Reduction reduction) {
   constexpr std::array names{"Sum", "Product", "Min", "Max"};
-  return names.at(static_cast<std::size_t>(reduction));
+  return names.at(std::to_underlying(reduction));
 }
 
 Dims without_axis(const Dims& shape, int axis) { return ir::with_size(shape, axis, 1); }

@@ -18,7 +18,7 @@ struct Prefetch {
 };
 
 bool is_dense_read(const Kernel& kernel, BufferId buffer) {
-  return std::ranges::count(kernel.sparse_reads, buffer) == 0;
+  return !std::ranges::contains(kernel.sparse_reads, buffer);
 }
 
 // The largest of a kernel's large weights and of its runs of small neighbours.

@@ -36,10 +36,10 @@ Task task_for(const Site& site) {
 
 std::vector<std::string> origins_of(const Group& group) {
   Edges nodes{group.anchor ? group.anchor : group.result};
-  nodes.insert(nodes.end(), group.epilogue.begin(), group.epilogue.end());
+  nodes.append_range(group.epilogue);
   std::vector<std::string> origins;
   for (const Edge node : nodes) {
-    if (!node->origin.empty() && std::ranges::count(origins, node->origin) == 0)
+    if (!node->origin.empty() && !std::ranges::contains(origins, node->origin))
       origins.push_back(node->origin);
   }
   return origins;

@@ -52,7 +52,7 @@ void check_shape(const Declaration& input, const Shape& shape) {
 template <class Entries>
 void check_names(const Entries& entries, const std::vector<Declaration>& inputs) {
   for (const auto& [name, entry] : entries) {
-    if (std::ranges::count(inputs, name, &Declaration::name) > 0) continue;
+    if (std::ranges::contains(inputs, name, &Declaration::name)) continue;
     std::vector<std::string> known;
     for (const Declaration& input : inputs) {
       if (!input.has_default) known.push_back(fmt::format("\"{}\"", input.name));

@@ -31,7 +31,7 @@ std::string why_missing(const proto::Node& node) {
   if (node.domain == "ai.onnx.ml") return "classical machine-learning operators are not supported";
   if (node.domain.starts_with("ai.onnx.preview")) return "preview and training operators are not supported";
   if (node.op_type == "ImageDecoder") return "images must be decoded before the model";
-  if (std::ranges::count(text_operators, node.op_type) > 0) return "text operators are not supported";
+  if (std::ranges::contains(text_operators, node.op_type)) return "text operators are not supported";
   return "no such operator is known";
 }
 

@@ -81,7 +81,7 @@ std::string functional_name(std::string_view name) {
 bool is_ignored(std::string_view keyword) {
   constexpr auto ignored = std::to_array<std::string_view>(
       {"device", "layout", "memory_format", "non_blocking", "out", "pin_memory", "requires_grad"});
-  return std::ranges::count(ignored, keyword) > 0;
+  return std::ranges::contains(ignored, keyword);
 }
 
 std::optional<Call::Bound> bind_to(const std::vector<Parameter>& parameters, const Arguments& arguments) {
@@ -100,7 +100,7 @@ std::optional<Call::Bound> bind_to(const std::vector<Parameter>& parameters, con
   }
   const auto is_missing = [&](const Parameter& parameter) {
     return !parameter.kind.empty() &&
-           std::ranges::count(bound, parameter.name, &Call::Bound::value_type::first) == 0;
+           !std::ranges::contains(bound, parameter.name, &Call::Bound::value_type::first);
   };
   return std::ranges::any_of(parameters, is_missing) ? std::nullopt : std::optional(bound);
 }
@@ -109,7 +109,7 @@ Tensor laid_out_like(Edge result, const Values& operands) {
   for (const Value& operand : operands) {
     const auto* tensor = operand.as<Tensor>();
     if (tensor == nullptr || tensor->rank() != result->rank() ||
-        std::ranges::count(tensor->strides(), Dim(0)) > 0)
+        std::ranges::contains(tensor->strides(), Dim(0)))
       continue;
     if (tensor->is_contiguous()) break;
     return Tensor(result, dense_strides(result->shape, memory_order(tensor->strides())));
@@ -202,7 +202,7 @@ std::span<const Family> families() {
 std::vector<std::string> names_of(const Operator& entry) {
   std::vector<std::string> names;
   for (const std::string_view name : split(entry.names, " "))
-    names.push_back(fmt::format("{}{}", name.find("::") == std::string_view::npos ? "aten::" : "", name));
+    names.push_back(fmt::format("{}{}", name.contains("::") ? "" : "aten::", name));
   return names;
 }
 

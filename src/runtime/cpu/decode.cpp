@@ -38,7 +38,7 @@ void validate_view(const plan::Plan& plan, const plan::CpuView& view) {
 
 bool is_associative(Opcode opcode) {
   using enum Opcode;
-  return std::ranges::count(std::array{add, mul, min, max, bit_and, bit_or}, opcode) > 0;
+  return std::ranges::contains(std::array{add, mul, min, max, bit_and, bit_or}, opcode);
 }
 
 }  // namespace

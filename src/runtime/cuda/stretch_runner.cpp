@@ -52,7 +52,7 @@ StretchRunner::StretchRunner(const plan::Plan& plan, const plan::Stretch& stretc
 bool StretchRunner::choose_launches(const Frame& frame) {
   launches_.clear();
   for (const plan::Step* step : steps_) launches_.push_back(choose_launch(*step, frame));
-  return std::ranges::count(launches_, nullptr) == 0;
+  return !std::ranges::contains(launches_, nullptr);
 }
 
 bool StretchRunner::keeps_coming_back(const Frame& frame) {

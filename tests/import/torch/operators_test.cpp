@@ -22,7 +22,7 @@ std::string list_operators() {
         name = fmt::format("`{}`", name.starts_with("aten::") ? name.substr(6) : name);
       if (!entry.note.empty()) rows += fmt::format("| {} | {} |\n", fmt::join(names, ", "), entry.note);
       for (const std::string& name : names) {
-        if (entry.note.empty() && std::ranges::count(plain, name) == 0) plain.push_back(name);
+        if (entry.note.empty() && !std::ranges::contains(plain, name)) plain.push_back(name);
       }
     }
     text += fmt::format("\n### {}\n\n| Operators | Notes |\n|---|---|\n| {} | |\n{}", family.title,

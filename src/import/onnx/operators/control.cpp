@@ -45,7 +45,7 @@ Values loop(Call& in) {
   const Edge condition = in.optional_scalar(1);
   const auto body = [&](ops::Region& region, const Dim& index, const Values& carried) {
     Values arguments{dim_value(region.graph(), index), number(region.graph(), DataType::boolean, 1)};
-    arguments.insert(arguments.end(), carried.begin(), carried.end());
+    arguments.append_range(carried);
     const Values results = run_body(in, in.scope(), region, index, arguments);
     expect(results.size() > carried.size(), "the body has too few outputs");
     const auto rows = results.begin() + 1 + std::ssize(carried);

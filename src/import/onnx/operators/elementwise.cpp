@@ -1,6 +1,6 @@
+#include <algorithm>
 #include <array>
 #include <limits>
-#include <numeric>
 
 #include "import/onnx/operators.h"
 #include "ops/activation.h"
@@ -41,8 +41,7 @@ Edge binary(Call& in) {
 template <Opcode Code>
 Edge variadic(Call& in) {
   const Edges inputs = in.inputs();
-  return std::accumulate(inputs.begin() + 1, inputs.end(), inputs.front(),
-                         [](Edge a, Edge b) { return ir::map(Code, {a, b}); });
+  return *std::ranges::fold_left_first(inputs, [](Edge a, Edge b) { return ir::map(Code, {a, b}); });
 }
 
 // PyTorch writes a strided layer's size as (size - 1) / stride + 1. Div truncates, so this is the layer's own

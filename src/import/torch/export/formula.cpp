@@ -100,7 +100,7 @@ class Evaluator {
         take_while([](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; });
     check(!word.empty());
     if (std::isdigit(static_cast<unsigned char>(word.front())) != 0)
-      return word.find('.') == std::string::npos ? parse<std::int64_t>(word) : parse<double>(word);
+      return word.contains('.') ? parse<double>(word) : parse<std::int64_t>(word);
     if (word == "True" || word == "False") return word == "True";
     if (accept("(")) return call(word);
     // A keyword argument only says what SymPy may assume.

@@ -188,7 +188,7 @@ Values Interpreter::loop(const Node& node) {
   const Values initial = list_at(node, 2), shared = list_at(node, 3);
   const auto run_on = [&](ops::Region& region, std::size_t index, const ops::Values& carried) {
     Values inputs = as_tensors(carried);
-    inputs.insert(inputs.end(), shared.begin(), shared.end());
+    inputs.append_range(shared);
     return run_inside(region, graph_at(node, index), inputs);
   };
   const auto goes_on = [&](Graph& graph, const ops::Values& carried) {
@@ -232,9 +232,9 @@ bool is_used(const Argument& output, const Names& used) {
 }
 
 bool has_effects(const Node& node) {
-  const bool has_out = std::ranges::count(node.keywords, "out", &std::pair<std::string, Argument>::first) > 0;
+  const bool has_out = std::ranges::contains(node.keywords, "out", &std::pair<std::string, Argument>::first);
   const bool gives_nothing = node.outputs.empty() || node.outputs.front().kind == Kind::constant;
-  const bool normalizes = node.target.find("_norm") != std::string::npos;  // It may update statistics.
+  const bool normalizes = node.target.contains("_norm");  // It may update statistics.
   return !node.target.starts_with("aten::") || node.target.ends_with('_') || has_out || gives_nothing ||
          normalizes;
 }

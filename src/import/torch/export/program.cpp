@@ -21,7 +21,7 @@ Dict bind_arguments(const std::vector<std::string>& names, const Arguments& argu
     bound.items->emplace_back(names[bound.items->size()], value);
   const std::span rest = std::span(names).subspan(bound.items->size());
   for (const auto& [name, value] : arguments.keywords) {
-    if (std::ranges::count(rest, name) == 0)
+    if (!std::ranges::contains(rest, name))
       fail(ErrorCode::invalid_argument, "there is no input \"{}\": the inputs are \"{}\"", name,
            fmt::join(names, "\", \""));
   }

@@ -70,6 +70,11 @@ Value on_each_part(Call& in) {
   return Complex{moved(self(in).real), moved(self(in).imaginary)}.value();
 }
 
+Value padded(Call& in) {
+  const Value imaginary = call_operator(in.tracer(), in.name(), {{self(in).imaginary, in.value("pad")}});
+  return Complex{in.tracer().edge_of(on_part(in, self(in).real)), in.tracer().edge_of(imaginary)}.value();
+}
+
 constexpr std::string_view one = "self:ComplexTensor";
 constexpr std::string_view two = "self:ComplexTensor other | self other:ComplexTensor";
 constexpr std::string_view any = "self:ComplexTensor a b c d";
@@ -81,6 +86,7 @@ constexpr auto table = std::to_array<Operator>({
     {"angle", one, angle},
     {"complex", "real imag", from_parts},
     {"conj _conj", one, conjugate},
+    {"constant_pad_nd", "self:ComplexTensor pad value", padded},
     {"imag", one, imaginary_part},
     {"is_complex", "self", is_complex},
     {"mul", two, arithmetic<Opcode::mul>},

@@ -68,7 +68,7 @@ Points points_of(Call& in) {
 Axes leading(const Axes& axes, int rank) {
   Axes order = axes;
   for (int axis = 0; axis < rank; ++axis) {
-    if (std::ranges::count(axes, axis) == 0) order.push_back(axis);
+    if (!std::ranges::contains(axes, axis)) order.push_back(axis);
   }
   return order;
 }

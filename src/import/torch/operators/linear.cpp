@@ -48,12 +48,12 @@ Edge tensor_dot(Call& in) {
     const Axes summed = ops::normalize_axes(in.integers(name), x->rank());
     Axes order;
     for (int axis = 0; axis < x->rank(); ++axis) {
-      if (std::ranges::count(summed, axis) > 0) continue;
+      if (std::ranges::contains(summed, axis)) continue;
       order.push_back(axis);
       kept.push_back(x->shape[axis]);
     }
     const int rows = static_cast<int>(order.size());
-    order.insert(order.end(), summed.begin(), summed.end());
+    order.append_range(summed);
     return ops::flatten(ops::flatten(transpose(x, order), rows, x->rank()), 0, rows);
   };
   Dims shape;

@@ -128,7 +128,7 @@ Value move_axes(Call& in) {
   Axes order(in.tensor().rank(), -1);
   for (std::size_t i = 0; i < from.size(); ++i) order[to[i]] = from[i];
   for (int axis = 0; axis < std::ssize(order); ++axis) {
-    if (std::ranges::count(from, axis) == 0) *std::ranges::find(order, -1) = axis;
+    if (!std::ranges::contains(from, axis)) *std::ranges::find(order, -1) = axis;
   }
   return permuted(in, order);
 }

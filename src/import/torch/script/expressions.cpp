@@ -53,7 +53,7 @@ void upgrade(int version, std::string_view name, Arguments& arguments) {
     arguments.keywords.emplace_back("rounding_mode", std::string("trunc"));
   if (version < 5 && name == "aten::full") {
     std::erase_if(arguments.keywords, [](const auto& keyword) { return keyword.second.template is<None>(); });
-    if (std::ranges::count(arguments.keywords, "dtype", &std::pair<std::string, Value>::first) == 0)
+    if (!std::ranges::contains(arguments.keywords, "dtype", &std::pair<std::string, Value>::first))
       arguments.keywords.emplace_back("dtype", to_scalar_type(DataType::fp32));
   }
 }

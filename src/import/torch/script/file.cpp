@@ -11,7 +11,7 @@ namespace {
 std::string advice_on_pickle(std::string_view pickle) {
   // Every `nn.Module` has this attribute, and it comes before most weights.
   constexpr std::size_t searched = 1 << 22;
-  const bool has_module = pickle.substr(0, searched).find("_forward_hooks") != std::string_view::npos;
+  const bool has_module = pickle.substr(0, searched).contains("_forward_hooks");
   return fmt::format(
       "{}, and export it with `torch.export.save(torch.export.export(model.eval(), inputs), \"model.pt2\")` "
       "or "

@@ -88,7 +88,7 @@ std::optional<DataType> storage_type(std::string_view name) {
 bool is_own_class(std::string_view name) { return name.starts_with("__torch__."); }
 
 void check_global(std::string_view name) {
-  if (is_own_class(name) || storage_type(name) || std::ranges::count(type_tags, name) > 0 ||
+  if (is_own_class(name) || storage_type(name) || std::ranges::contains(type_tags, name) ||
       name == rebuild_tensor || name == ordered_dict || name == device)
     return;
   if (name == "torch._utils._rebuild_qtensor")
@@ -274,7 +274,7 @@ class Unpickler {
     if (name == rebuild_tensor) return push(tensor(fields(call[1], 4)));
     if (name == ordered_dict) return push(Pickle::Dict());
     if (name == device) return push(Pickle::Device());
-    if (std::ranges::count(type_tags, name) > 0) return stack_.push_back(fields(call[1], 1).front());
+    if (std::ranges::contains(type_tags, name)) return stack_.push_back(fields(call[1], 1).front());
     push(Pickle::Enumerator{class_name(call[0]), call[1]});
   }
 

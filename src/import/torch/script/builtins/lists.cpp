@@ -116,7 +116,7 @@ Values repeated(const Operands& in) {
   const std::int64_t count = items.empty() ? 0 : std::max<std::int64_t>(in.integer(1), 0);
   for (const Value& item : items) in.machine.spend_on(item, count);
   Values all;
-  for (std::int64_t i = 0; i < count; ++i) all.insert(all.end(), items.begin(), items.end());
+  for (std::int64_t i = 0; i < count; ++i) all.append_range(items);
   return all;
 }
 
