@@ -23,8 +23,8 @@ Place Memory::place(ir::Edge node) {
   if (const Fusion::Host* host = fusion_.host_of(node))
     return {place(host->concat).buffer, type, host->columns};
   if (node->is<ir::Constant>()) return arranged(node, "plain", [&](ir::Edge x) { return ir::cast(x, type); });
-  return places_[node->id] = {plan_.temporary(node->elements() * static_cast<std::int64_t>(size_of(type))),
-                              type};
+  const BufferId buffer = plan_.temporary(node->elements() * static_cast<std::int64_t>(size_of(type)));
+  return places_.emplace(node->id, Place{buffer, type}).first->second;
 }
 
 Place Memory::arranged(ir::Edge constant, const std::string& form,

@@ -20,7 +20,8 @@ const Kind& field(const Pickle& pickle, const Pickle::Tuple& tuple, std::int64_t
 
 std::string original_line(const Pickle& pickle, std::size_t offset) {
   using Tuple = Pickle::Tuple;
-  const Tuple& whole = field<Tuple>(pickle, {{pickle.root}}, 0);
+  const Tuple root{{pickle.root}};
+  const Tuple& whole = field<Tuple>(pickle, root, 0);
   const Tuple& marks = field<Tuple>(pickle, whole, 2);
   const Tuple* range = nullptr;
   for (std::int64_t i = 0; i < std::ssize(marks.items); ++i) {
