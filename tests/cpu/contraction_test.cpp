@@ -140,14 +140,14 @@ TEST(CpuMatMul, LargeWeightsAreCutIntoChunks) {
   }
 }
 
-// Sums of these sizes are exact in fp32 too, where a processor has no instructions for bytes.
+// Sums of random factors stay far below 2^24, and so are exact in fp32 too.
 TEST(CpuMatMul, BytesLessTheirZeroPointAreExact) {
   for (int seed = 0; seed < 60; ++seed) {
     Trial trial(seed);
     const DataType type = trial.one_of({DataType::uint8, DataType::int8});
     const Index least = type == DataType::int8 ? -128 : 0;
     const Shape shape{trial.between(1, 20), trial.between(16, 70)};
-    const Index depth = trial.chance(0.2) ? trial.between(300, 512) : trial.between(32, 70);
+    const Index depth = trial.chance(0.2) ? trial.between(300, 1500) : trial.between(32, 70);
     const Array stored = trial.integers(type, {shape[0], depth}, least, least + 255);
     const Array zero = trial.integers(type, {}, least, least + 255);
     const Array b = trial.integers(DataType::fp32, {depth, shape[1]}, -128, trial.chance(0.9) ? 127 : 128);

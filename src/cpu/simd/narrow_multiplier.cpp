@@ -1,5 +1,5 @@
-// Products of bf16 and of bytes. Highway has no operations for their dot products, and its targets do not
-// tell whether a processor has them, so they are written as instructions and asked for by name.
+// Products of bf16 and of small integers. Highway has no operations for their dot products, and its targets
+// do not tell whether a processor has them, so they are written as instructions and asked for by name.
 
 #include "cpu/narrow_multiplier.h"
 
@@ -89,6 +89,22 @@ struct ByteWords {
   }
 };
 
+// For processors with no dot product of bytes. Their instruction for pairs of bytes saturates, so these are
+// pairs of int16.
+struct ShortWords {
+  static HWY_INLINE Vector add_products(Vector sum, Vector left, Vector right) {
+    Vector products;
+    asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+        : "+v"(sum.raw), "=&v"(products.raw)
+        : "v"(left.raw), "v"(right.raw));
+    return sum;
+  }
+
+  static HWY_INLINE Vector end(Vector sum, const std::byte* /*left*/, const float* /*right*/) {
+    return hn::ConvertTo(floats, hn::BitCast(ints, sum));
+  }
+};
+
 HWY_INLINE Ints load_integers(const float* from, Index count) { return hn::NearestInt(load(from, count)); }
 
 HWY_FLATTEN void shift_rows(Tile to, const SegmentedRows& from) {
@@ -110,19 +126,32 @@ HWY_FLATTEN void shift_rows(Tile to, const SegmentedRows& from) {
   }
 }
 
+HWY_FLATTEN void shorten_rows(Tile to, const SegmentedRows& from) {
+  constexpr hn::Rebind<std::int16_t, Floats> shorts;
+  for (Index row = 0; row < from.rows; ++row) {
+    const float* x = as<float>(from.starts[row]);
+    auto* shortened = to.row<std::int16_t>(row);
+    for_each_vector(from.depth, [&](Index i, Index count) HWY_ATTR {
+      hn::StoreU(hn::DemoteTo(shorts, load_integers(x + i, count)), shorts, shortened + i);
+    });
+  }
+}
+
+template <int bits>
 HWY_FLATTEN void pack_columns(Tile to, Tile from, Index depth, Index columns) {
+  constexpr Index factors = 32 / bits;
   for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
     Ints sums = hn::Zero(ints);
-    for (Index first = 0; first < depth; first += 4) {
+    for (Index first = 0; first < depth; first += factors) {
       Ints word = hn::Zero(ints);
-      for (int place = 0; place < std::min<Index>(4, depth - first); ++place) {
+      for (int place = 0; place < std::min(factors, depth - first); ++place) {
         const Ints factor = load_integers(from.row<float>(first + place) + i, count);
         sums += factor;
-        word |= hn::ShiftLeftSame(factor & hn::Set(ints, 0xFF), 8 * place);
+        word |= hn::ShiftLeftSame(factor & hn::Set(ints, (1 << bits) - 1), bits * place);
       }
-      hn::StoreU(word, ints, to.row<std::int32_t>(first / 4) + i);
+      hn::StoreU(word, ints, to.row<std::int32_t>(first / factors) + i);
     }
-    hn::StoreU(sums, ints, to.row<std::int32_t>(ceil_div(depth, 4)) + i);
+    if constexpr (bits == 8) hn::StoreU(sums, ints, to.row<std::int32_t>(ceil_div(depth, factors)) + i);
   });
 }
 
@@ -130,8 +159,9 @@ HWY_FLATTEN void pack_columns(Tile to, Tile from, Index depth, Index columns) {
 
 std::optional<NarrowMultiplier> byte_multiplier() {
   if (!(lanes == 16 ? __builtin_cpu_supports("avx512vnni") : __builtin_cpu_supports("avxvnni")))
-    return std::nullopt;
-  return NarrowMultiplier{{multiply<ByteWords>, lanes, panel_vectors}, 4, 1, shift_rows, pack_columns};
+    return NarrowMultiplier{
+        {multiply<ShortWords>, lanes, panel_vectors}, 2, 0, shorten_rows, pack_columns<16>};
+  return NarrowMultiplier{{multiply<ByteWords>, lanes, panel_vectors}, 4, 1, shift_rows, pack_columns<8>};
 }
 #else
 std::optional<NarrowMultiplier> byte_multiplier() { return std::nullopt; }
