@@ -121,7 +121,7 @@ class StretchLowering {
       const Candidate& chosen = tasks[i].candidates[choices[i]];
       if (is_logged(LogLevel::debug))
         log(LogLevel::debug, "step {}: {} {}: {}", i, tasks[i].kind, describe(jobs_[i].group), chosen.label);
-      kernels.push_back(write_variants(jobs_[i], choices[i] == 0 ? std::move(defaults[i]) : chosen.write()));
+      kernels.push_back(write_variants(jobs_[i], choices[i] == 0 ? defaults[i] : chosen.write()));
     }
     narrow_indices(kernels, *graph_, plan_);
     std::vector<Step> steps = make_steps(std::move(kernels), hardware_, plan_);

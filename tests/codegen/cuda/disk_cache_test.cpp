@@ -7,6 +7,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "support/files.h"
+
 namespace stoker::codegen::cuda {
 namespace {
 
@@ -16,17 +18,14 @@ class DiskCache : public testing::Test {
  protected:
   void SetUp() override {
     if (const char* before = std::getenv(variable)) previous_ = before;
-    fs::remove_all(folder);
     setenv(variable, folder.c_str(), 1);
   }
 
-  void TearDown() override {
-    fs::remove_all(folder);
-    setenv(variable, previous_.c_str(), 1);
-  }
+  void TearDown() override { setenv(variable, previous_.c_str(), 1); }
 
   static constexpr const char* variable = "STOKER_CACHE_DIR";
-  const fs::path folder = fs::path(testing::TempDir()) / ("stoker-cache-" + std::to_string(getpid()));
+  const test::TemporaryFolder parent;
+  const fs::path folder = parent / "cache";
   const std::span<const std::byte> value = std::as_bytes(std::span("a cubin"));
 
  private:

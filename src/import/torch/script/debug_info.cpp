@@ -45,7 +45,7 @@ std::string original_line(const Pickle& pickle, std::size_t offset) {
   line = line.substr(0, line.find('\n'));
   const std::string place =
       fmt::format("{}:{}", file, field<std::int64_t>(pickle, origin, 2) + static_cast<std::uint64_t>(index));
-  const bool is_stack_trace = line.find(".py(") != std::string_view::npos;
+  const bool is_stack_trace = line.contains(".py(");
   return is_stack_trace ? place
                         : fmt::format("{}: {:.200}", place,
                                       line.substr(std::min(line.find_first_not_of(' '), line.size())));
