@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <ranges>
 #include <utility>
 
 #include "base/integer.h"
@@ -19,6 +20,10 @@ namespace {
 
 // The scores of this many keys stay in the first cache.
 constexpr Index key_block = 132;
+// Where vectors are narrow, several panels of queries take turns at each block of keys, so that about this
+// many queries share the cost of fetching it.
+constexpr Index sharing_queries = 64;
+constexpr Index most_panels = 4;
 constexpr Index size = sizeof(float);
 
 // Keys and values are rounded again for each block of queries.
@@ -47,14 +52,16 @@ class Attention {
         keys_(operands[1].dims[2]),
         key_depth_(operands[1].dims[3]),
         value_depth_(result.dims[3]),
-        query_block_(multiplier_.lanes * multiplier_.panel_vectors) {}
+        panel_width_(multiplier_.lanes * multiplier_.panel_vectors),
+        query_block_(panel_width_ * std::clamp<Index>(sharing_queries / panel_width_, 1, most_panels)) {}
 
   Index thread_bytes() const {
-    const Index bias_bytes = key_block * query_block_ * size;
+    const Index bias_bytes = key_block * panel_width_ * size;
     const Index narrowed_bytes =
         narrow_ ? key_block * narrow_->row_bytes(std::max(key_depth_, value_depth_)) : 0;
-    return (key_depth_ + value_depth_ + key_block + 2) * query_block_ * size +
-           std::max(bias_bytes, narrowed_bytes);
+    const Index floats =
+        (key_depth_ + value_depth_ + 2) * query_block_ + key_block * (panel_width_ + value_depth_);
+    return round_up(floats * size + std::max(bias_bytes, narrowed_bytes), cache_line);
   }
 
   void operator()(const Call& call) const {
@@ -69,6 +76,14 @@ class Attention {
   }
 
  private:
+  /// The queries that one product takes.
+  struct Queries {
+    Index first, count;
+    /// Transposed, as a panel.
+    float* elements;
+    SoftmaxStep step;
+  };
+
   static Matrix panel(float* data, Index width) {
     return {reinterpret_cast<std::byte*>(data), width * size, size};
   }
@@ -126,41 +141,67 @@ class Attention {
     step.bias = {transposed.data, transposed.row_stride};
   }
 
+  // Takes what it needs of `memory`. The panels of a block share `scores`.
+  Queries begin_queries(Matrix q, Index first, float* scores, float*& memory) const {
+    const Index count = std::min(panel_width_, queries_ - first);
+    const Index width = round_up(count, multiplier_.lanes);
+    const auto take = [&](Index rows, float fill) {
+      std::fill_n(memory, rows * width, fill);
+      return std::exchange(memory, memory + rows * width);
+    };
+    const SoftmaxStep step{.width = width,
+                           .scores = scores,
+                           .scale = scale_,
+                           .horizon = keys_,
+                           .greatest = take(1, -std::numeric_limits<float>::infinity()),
+                           .total = take(1, 0),
+                           .output = take(value_depth_, 0),
+                           .depth = value_depth_};
+    float* elements = take(key_depth_, 0);
+    copy(panel(elements, width), q.from(first, 0).transposed(), key_depth_, count, size);
+    if (narrow_) narrow_->narrow_columns(tile(elements, width), tile(elements, width), key_depth_, width);
+    return {first, count, elements, step};
+  }
+
+  Index keys_seen_by(const Queries& queries) const {
+    return causal_ ? std::min(keys_, queries.first + queries.count) : keys_;
+  }
+
   void attend(const Call& call, float* memory, Index head, Index first_query) const {
     const auto operand = [&](int i) {
       return head_of(call.operands[i], operands_[i], head, result_.dims[1]);
     };
-    const Index queries = std::min(query_block_, queries_ - first_query);
-    const Index width = round_up(queries, multiplier_.lanes);
-    const auto take = [&](Index rows) { return std::exchange(memory, memory + rows * width); };
-    SoftmaxStep step{.width = width,
-                     .scores = take(key_block),
-                     .scale = scale_,
-                     .horizon = keys_,
-                     .greatest = take(1),
-                     .total = take(1),
-                     .output = take(value_depth_),
-                     .depth = value_depth_};
-    float* q = take(key_depth_);
-    std::fill_n(step.greatest, width, -std::numeric_limits<float>::infinity());
-    std::fill_n(step.total, width, 0);
-    std::fill_n(step.output, value_depth_ * width, 0);
-    if (queries < width) std::fill_n(q, key_depth_ * width, 0);
-    copy(panel(q, width), operand(0).from(first_query, 0).transposed(), key_depth_, queries, size);
-    if (narrow_) narrow_->narrow_columns(tile(q, width), tile(q, width), key_depth_, width);
+    float* scores = std::exchange(memory, memory + key_block * panel_width_);
+    const Matrix dense_values = panel(std::exchange(memory, memory + key_block * value_depth_), value_depth_);
+    std::array<Queries, most_panels> room;
+    const std::span panels(room.data(),
+                           ceil_div(std::min(query_block_, queries_ - first_query), panel_width_));
+    for (auto [i, queries] : std::views::enumerate(panels))
+      queries = begin_queries(operand(0), first_query + i * panel_width_, scores, memory);
 
-    const Index seen = causal_ ? std::min(keys_, first_query + queries) : keys_;
-    for (Index key = 0; key < seen; key += key_block) {
-      step.keys = std::min(key_block, seen - key);
-      if (causal_) step.horizon = first_query - key;
-      score_keys(step, operand(1).from(key, 0), q, memory);
-      if (operands_.size() > 3) set_bias(step, operand(3).from(first_query, key), queries, memory);
-      routines_.advance_softmax(step);
-      add_values(step, operand(2).from(key, 0), memory);
+    for (Index key = 0; key < keys_seen_by(panels.back()); key += key_block) {
+      Matrix values = operand(2).from(key, 0);
+      // The product walks down their columns, and rows that lie far apart share few sets of the first cache.
+      if (panels.size() > 1 && values.row_stride != dense_values.row_stride) {
+        copy(dense_values, values, std::min(key_block, keys_ - key), value_depth_, size);
+        values = dense_values;
+      }
+      for (Queries& queries : panels) {
+        SoftmaxStep& step = queries.step;
+        step.keys = std::min(key_block, keys_seen_by(queries) - key);
+        if (step.keys <= 0) continue;
+        if (causal_) step.horizon = queries.first - key;
+        score_keys(step, operand(1).from(key, 0), queries.elements, memory);
+        if (operands_.size() > 3) set_bias(step, operand(3).from(queries.first, key), queries.count, memory);
+        routines_.advance_softmax(step);
+        add_values(step, values, memory);
+      }
     }
-    routines_.end_softmax(step);
-    copy(head_of(call.result, result_, head, result_.dims[1]).from(first_query, 0),
-         panel(step.output, width).transposed(), queries, value_depth_, size);
+    for (const Queries& queries : panels) {
+      routines_.end_softmax(queries.step);
+      copy(head_of(call.result, result_, head, result_.dims[1]).from(queries.first, 0),
+           panel(queries.step.output, queries.step.width).transposed(), queries.count, value_depth_, size);
+    }
   }
 
   std::optional<NarrowMultiplier> narrow_;
@@ -170,7 +211,7 @@ class Attention {
   std::vector<Layout> operands_;
   float scale_;
   bool causal_;
-  Index queries_, keys_, key_depth_, value_depth_, query_block_;
+  Index queries_, keys_, key_depth_, value_depth_, panel_width_, query_block_;
 };
 
 // So few queries would leave most lanes idle, were each lane a query.
