@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "base/integer.h"
 #include "cpu/kernel.h"
@@ -14,6 +15,8 @@ class Blocking {
   /// Some rows of one batch, counted across the batches, and the panels that they are to meet.
   struct Block {
     Index batch, row, rows, first_panel, end_panel;
+    /// Whether the thread's last block had these rows too, so that its memory holds what it made of them.
+    bool is_resumed = false;
   };
 
   Blocking() = default;
@@ -32,18 +35,19 @@ class Blocking {
   /// Calls `body(block, memory)`, with the memory of the thread that calls it.
   template <class Body>
   void for_each(const Call& call, Index work, const Body& body) const {
-    parallel_for(call.threads, pairs(), work, [&](Index begin, Index end, int thread) {
-      while (begin < end) {
-        const Index panel = begin % panels_;
-        const Index count = std::min(panels_ - panel, end - begin);
-        const Index batch = begin / panels_ / blocks_;
-        const Index block = begin / panels_ % blocks_;
-        body(Block{batch, batch * rows_ + start_of(block), start_of(block + 1) - start_of(block), panel,
-                   panel + count},
-             call.memory_of(thread));
-        begin += count;
-      }
-    });
+    parallel_for(
+        call.threads, pairs(), work, [&, last = Index{-1}](Index begin, Index end, int thread) mutable {
+          while (begin < end) {
+            const Index panel = begin % panels_;
+            const Index count = std::min(panels_ - panel, end - begin);
+            const Index batch = begin / panels_ / blocks_;
+            const Index block = begin / panels_ % blocks_;
+            body(Block{batch, batch * rows_ + start_of(block), start_of(block + 1) - start_of(block), panel,
+                       panel + count, std::exchange(last, begin / panels_) == begin / panels_},
+                 call.memory_of(thread));
+            begin += count;
+          }
+        });
   }
 
  private:

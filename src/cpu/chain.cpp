@@ -119,10 +119,11 @@ std::optional<Chain> Chain::create(std::span<const Kernel* const> kernels, int t
 }
 
 void Chain::run(std::span<const Call> calls) const {
-  parallel_for(calls[0].threads, bands_, least_parallel_work, [&](Index begin, Index end, int thread) {
-    Worker worker(*this, calls, thread);
-    for (Index band = begin; band < end; ++band) worker.compute(size() - 1, part(band, bands_));
-  });
+  const auto run = [&, worker = std::optional<Worker>()](Index begin, Index end, int thread) mutable {
+    if (!worker) worker.emplace(*this, calls, thread);
+    for (Index band = begin; band < end; ++band) worker->compute(size() - 1, part(band, bands_));
+  };
+  parallel_for(calls[0].threads, bands_, bands_ * least_parallel_work, run);
 }
 
 }  // namespace stoker::kernels

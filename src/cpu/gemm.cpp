@@ -192,17 +192,19 @@ class BlockedProduct {
   }
 
   void run_block(const Call& call, const Blocking::Block& block, std::byte* memory) const {
-    const auto& [batch, row, rows, first_panel, end_panel] = block;
+    const auto& [batch, row, rows, first_panel, end_panel, is_resumed] = block;
     const Tile narrowed{memory, narrow_row_bytes_};
     auto* starts = narrowed.row<const std::byte*>(rows);
-    gemm_.locate(starts, reinterpret_cast<std::byte*>(starts + rows * gemm_.segments), call.operands[0], row,
-                 rows);
     const Output output = epilogue_.output(call);
-    const Ahead ahead =
-        next_rows(output, starts[rows * gemm_.segments - 1] + gemm_.depth * gemm_.step, row, rows);
-    if (narrow_) {
-      narrow_->narrow_rows(narrowed, {starts, rows, gemm_.segments, gemm_.depth});
-      for (Index i = 0; i < rows; ++i) starts[i] = narrowed.row<std::byte>(i);
+    Ahead ahead{};
+    if (!is_resumed) {
+      gemm_.locate(starts, reinterpret_cast<std::byte*>(starts + rows * gemm_.segments), call.operands[0],
+                   row, rows);
+      ahead = next_rows(output, starts[rows * gemm_.segments - 1] + gemm_.depth * gemm_.step, row, rows);
+      if (narrow_) {
+        narrow_->narrow_rows(narrowed, {starts, rows, gemm_.segments, gemm_.depth});
+        for (Index i = 0; i < rows; ++i) starts[i] = narrowed.row<std::byte>(i);
+      }
     }
 
     const std::byte* weights = constant_weights_ != nullptr ? constant_weights_ : call.shared_memory;

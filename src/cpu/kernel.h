@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <optional>
 #include <span>
 
+#include "base/integer.h"
 #include "cpu/layout.h"
 #include "cpu/team.h"
 
@@ -69,23 +71,28 @@ inline Banded banded_by_rows(const Layout& result, std::function<void(const Call
 /// Work that takes about a microsecond, in elements that are read, combined and written.
 inline constexpr Index least_parallel_work = 16384;
 
-/// Calls `body(begin, end, share)` on equal shares of `count` items, which amount to `work` elements. Each
-/// share may use the memory of the thread with its number.
+/// Calls `body(begin, end, thread)` on runs that cover `count` items, which amount to `work` elements. Timing
+/// decides the runs, so no result may depend on them. A thread calls a copy of its own, which may keep state.
 template <class Body>
-void parallel_for(Threads threads, Index count, Index work, const Body& body) {
+void parallel_for(Threads threads, Index count, Index work, Body body) {
   if (threads.count == 1 || count < 2 || work < least_parallel_work) {
     if (count > 0) body(Index{0}, count, 0);
     return;
   }
-  const auto run_share = [&](int share) {
-    const Index begin = count * share / threads.count;
-    const Index end = count * (share + 1) / threads.count;
-    if (begin < end) body(begin, end, share);
+  const Index worthwhile = ceil_div(std::min(count, work / least_parallel_work), threads.count);
+  const auto parts = static_cast<int>(std::clamp<Index>(worthwhile, 1, Team::most_parts));
+  const auto run_parts = [=, all = parts * threads.count](int first, int last, int thread) mutable {
+    const Index begin = count * first / all;
+    const Index end = count * last / all;
+    if (begin < end) body(begin, end, thread);
   };
-  if (threads.team != nullptr) return threads.team->share_out(run_share);
+  if (threads.team != nullptr) return threads.team->share_out(parts, run_parts);
   // Any other number would make OpenMP end or start threads.
 #pragma omp parallel for num_threads(threads.count) schedule(static)
-  for (int share = 0; share < threads.count; ++share) run_share(share);
+  for (int share = 0; share < threads.count; ++share) {
+    auto own = run_parts;
+    own(share * parts, (share + 1) * parts, share);
+  }
 }
 
 }  // namespace stoker::kernels

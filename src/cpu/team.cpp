@@ -30,7 +30,7 @@ void Team::assemble(const std::function<void()>& lead) {
   is_dismissed_ = false;
   // No exception may leave a parallel region.
   std::exception_ptr failure;
-#pragma omp parallel num_threads(claims_.size())
+#pragma omp parallel num_threads(shares_.size())
   if (const int thread = omp_get_thread_num(); thread > 0) {
     stand_by(thread);
   } else {
@@ -45,30 +45,45 @@ void Team::assemble(const std::function<void()>& lead) {
 }
 
 void Team::stand_by(int thread) {
-  for (std::uint64_t seen = 0; !is_dismissed_;) {
-    wait_until([&] { return round_ != seen || is_dismissed_; });
+  for (Round seen{}; !is_dismissed_;) {
+    wait_until([&] { return round_.load() != seen || is_dismissed_; });
     seen = round_;
-    take_shares(thread, seen);
+    join(seen, thread);
   }
 }
 
-void Team::run_round() {
-  const std::uint64_t round = ++round_;
-  take_shares(0, round);
-  wait_until([&] { return finished_ == round * claims_.size(); });
+void Team::run_round(int parts) {
+  const Round round{round_.load().number + 1U, 0, static_cast<std::uint8_t>(parts)};
+  round_.store(round);
+  offered_ += parts * shares_.size();
+  join(round, 0);
+  wait_until([&] { return finished_ == offered_; });
 }
 
-// A thread starts with its own share, whose data it is likely to have in cache. A round cannot end before
-// each of its shares has, so a thread that wins one reads the work of that round.
-void Team::take_shares(int thread, std::uint64_t round) {
-  const auto size = static_cast<int>(claims_.size());
+// A round cannot end before each of its parts has, so a thread that has taken one reads that round's work.
+void Team::join(Round round, int thread) {
+  if (const Run first = take(round, thread); first.begin < first.end) call_(*this, first, round, thread);
+}
+
+// A thread starts with its own share, whose data it is likely to have in cache.
+Team::Run Team::take(Round round, int thread) {
+  const auto size = static_cast<int>(shares_.size());
   for (int i = 0; i < size; ++i) {
     const int share = (thread + i) % size;
-    std::uint64_t last = round - 1;
-    if (claims_[share] != last || !claims_[share].compare_exchange_strong(last, round)) continue;
-    call_(work_, share);
-    if (++finished_ == round * size) return;
+    for (Round seen = shares_[share]; seen.number <= round.number;) {
+      Round left = seen.number == round.number ? seen : round;
+      const int count = (left.end - left.begin + 1) / 2;
+      if (count == 0) break;
+      const int begin = share * round.end + (i == 0 ? left.begin : left.end - count);
+      if (i == 0) {
+        left.begin += count;
+      } else {
+        left.end -= count;
+      }
+      if (shares_[share].compare_exchange_strong(seen, left)) return {begin, begin + count};
+    }
   }
+  return {};
 }
 
 }  // namespace stoker::kernels

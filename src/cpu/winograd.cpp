@@ -87,7 +87,7 @@ class Winograd {
         call, product(dims_) * x_.dims[3], [&](const Blocking::Block& block, std::byte* memory) {
           const Tile inputs{memory, plane_bytes(input_bytes_)};
           const Tile products{inputs.row<std::byte>(positions_), plane_bytes(product_bytes_)};
-          transform_inputs(inputs, call.operands[0], block);
+          if (!block.is_resumed) transform_inputs(inputs, call.operands[0], block);
           for (Index panel = block.first_panel; panel < block.end_panel; ++panel) {
             multiply(products, inputs, panels_[panel], block.rows, next_lines(call, block, panel));
             transform_outputs(call, products, block, panels_[panel]);

@@ -1,11 +1,13 @@
 #include "cpu/trial.h"
 
 #include <hwy/targets.h>
+#include <omp.h>
 #include <stoker/engine.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "base/data_type.h"
 #include "codegen/cpu/target.h"
@@ -189,6 +191,15 @@ std::vector<Array> Trial::run(const ir::Edges& outputs, Precision precision) {
     output_pointers.push_back(result.bytes.data());
   }
   context.infer(input_pointers, output_pointers, nullptr, shapes);
+
+  // With no other thread present, this one takes their shares too, in other runs and in another order.
+  const std::vector<Array> shared_out = results;
+  const int levels = omp_get_max_active_levels();
+  omp_set_max_active_levels(0);
+  context.infer(input_pointers, output_pointers, nullptr, shapes);
+  omp_set_max_active_levels(levels);
+  for (const auto& [alone, together] : std::views::zip(results, shared_out))
+    EXPECT_TRUE(alone.bytes == together.bytes) << "the bits depend on which thread does what";
   return results;
 }
 
