@@ -16,7 +16,13 @@ namespace {
 
 struct Fp32Words : PlainSums {
   static HWY_INLINE Vector add_products(Vector sum, Vector left, Vector right) {
+#if HWY_TARGET == HWY_AVX2
+    // Given the choice of the instruction's forms, GCC moves the sums from register to register, and spills.
+    asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(left.raw), "x"(right.raw));
+    return sum;
+#else
     return hn::MulAdd(left, right, sum);
+#endif
   }
 };
 

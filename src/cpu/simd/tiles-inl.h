@@ -32,14 +32,15 @@ struct Prefetcher {
   const std::byte* next;
   Index step, gap;
 
-  HWY_INLINE void advance() {
+  HWY_INLINE void advance(int words) {
     __builtin_prefetch(next, 0, 2);
     __builtin_prefetch(next + gap, 0, 2);
-    next += step;
+    next += step * words;
   }
 };
 
-template <class Words, int rows, int vectors>
+// Each turn of the loop takes this many `words`.
+template <class Words, int words, int rows, int vectors>
 HWY_INLINE void add_segment(Sums<rows, vectors>& sums, const Product& product, const std::byte* const* starts,
                             const float*& b, Prefetcher& prefetcher) {
   const std::byte* a[rows];
@@ -47,15 +48,19 @@ HWY_INLINE void add_segment(Sums<rows, vectors>& sums, const Product& product, c
   const float* end = b + product.depth * vectors * lanes;
   const Index step = product.a_step;
   Index offset = product.a_offset;
-  for (; b != end; offset += step, b += vectors * lanes) {
+  while (b != end) {
     // Narrow panels have no load to spare.
-    if constexpr (vectors > 1) prefetcher.advance();
-    Vector right[vectors];
-    STOKER_UNROLLED for (int i = 0; i < vectors; ++i) right[i] = load(b + i * lanes);
-    STOKER_UNROLLED for (int row = 0; row < rows; ++row) {
-      const Vector left = splat(*as<float>(a[row] + offset));
-      STOKER_UNROLLED for (int i = 0; i < vectors; ++i) sums.at[row][i] =
-          Words::add_products(sums.at[row][i], left, right[i]);
+    if constexpr (vectors > 1) prefetcher.advance(words);
+    STOKER_UNROLLED for (int word = 0; word < words; ++word, offset += step, b += vectors * lanes) {
+      // Were it to see through the offset, GCC would keep a pointer for each row of each word.
+      asm("" : "+r"(offset));
+      Vector right[vectors];
+      STOKER_UNROLLED for (int i = 0; i < vectors; ++i) right[i] = load(b + i * lanes);
+      STOKER_UNROLLED for (int row = 0; row < rows; ++row) {
+        const Vector left = splat(*as<float>(a[row] + offset));
+        STOKER_UNROLLED for (int i = 0; i < vectors; ++i) sums.at[row][i] =
+            Words::add_products(sums.at[row][i], left, right[i]);
+      }
     }
   }
   STOKER_UNROLLED for (int row = 0; row < rows; ++row) {
@@ -77,22 +82,29 @@ HWY_INLINE void prefetch(const Output& output, Index row, Index column) {
   }
 }
 
-// Does as many tiles as fit, from `row` up to `end`.
-template <class Words, int rows, int vectors>
+// Does as many tiles as fit, from `row` up to `end`. Several `words` are for whole panels only.
+template <class Words, int rows, int vectors, int words = 1>
 HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const Product& product, Index& row, Index end,
                                              Prefetcher& shared_prefetcher) {
-  const Region region = product.region;
+  // Beside only twelve products, the loop's own instructions cost a sixth of a core that two threads share.
+  if constexpr (constexpr int unrolled = 4; words == 1 && vectors == 2 && rows >= 4) {
+    if (product.region.columns == vectors * lanes && product.depth % unrolled == 0 &&
+        shared_prefetcher.step * unrolled <= Index{cache_line})
+      return multiply_tiles<Words, rows, vectors, unrolled>(product, row, end, shared_prefetcher);
+  }
+  Region region = product.region;
+  if constexpr (words > 1) region.columns = vectors * lanes;
   Prefetcher prefetcher = shared_prefetcher;
   for (; row + rows <= end; row += rows) {
     if (product.is_output_cold) prefetch<rows, vectors>(product.output, region.row + row, region.column);
     Sums<rows, vectors> sums;
     const float* b = as<float>(product.b);
     for (Index segment = 0; segment < product.segments; ++segment) {
-      add_segment<Words>(sums, product, product.a + segment * region.rows + row, b, prefetcher);
+      add_segment<Words, words>(sums, product, product.a + segment * region.rows + row, b, prefetcher);
     }
     sums.write(product.output, {region.row + row, rows, region.column, region.columns});
   }
-  shared_prefetcher = prefetcher;
+  shared_prefetcher.next = prefetcher.next;
 }
 
 template <class Words, int vectors = panel_vectors>
