@@ -53,29 +53,38 @@ class Attention {
         key_depth_(operands[1].dims[3]),
         value_depth_(result.dims[3]),
         panel_width_(multiplier_.lanes * multiplier_.panel_vectors),
-        query_block_(panel_width_ * std::clamp<Index>(sharing_queries / panel_width_, 1, most_panels)) {}
+        query_block_(panel_width_ * std::clamp<Index>(sharing_queries / panel_width_, 1, most_panels)),
+        gathered_keys_(queries_ > 2 * panel_width_ ? round_up(keys_, cache_line / size) : 0) {}
 
   Index thread_bytes() const {
     const Index bias_bytes = key_block * panel_width_ * size;
     const Index narrowed_bytes =
         narrow_ ? key_block * narrow_->row_bytes(std::max(key_depth_, value_depth_)) : 0;
-    const Index floats =
-        (key_depth_ + value_depth_ + 2) * query_block_ + key_block * (panel_width_ + value_depth_);
+    const Index floats = (key_depth_ + value_depth_) * (gathered_keys_ + query_block_) + 2 * query_block_ +
+                         key_block * panel_width_;
     return round_up(floats * size + std::max(bias_bytes, narrowed_bytes), cache_line);
   }
 
   void operator()(const Call& call) const {
     const Index blocks = ceil_div(queries_, query_block_);
     const Index count = result_.dims[0] * result_.dims[1] * blocks;
-    parallel_for(
-        call.threads, count, result_.elements() * keys_ / 4, [&](Index begin, Index end, int thread) {
-          for (Index item = begin; item < end; ++item) {
-            attend(call, as<float>(call.memory_of(thread)), item / blocks, item % blocks * query_block_);
-          }
-        });
+    const auto run = [&, head = Head{}](Index begin, Index end, int thread) mutable {
+      auto* memory = as<float>(call.memory_of(thread));
+      for (Index item = begin; item < end; ++item) {
+        if (head.index != item / blocks) head = open_head(call, item / blocks, memory);
+        attend(call, head, item % blocks * query_block_,
+               memory + gathered_keys_ * (key_depth_ + value_depth_));
+      }
+    };
+    parallel_for(call.threads, count, result_.elements() * keys_ / 4, run);
   }
 
  private:
+  struct Head {
+    Index index = -1;
+    Matrix keys{}, values{};
+  };
+
   /// The queries that one product takes.
   struct Queries {
     Index first, count;
@@ -167,39 +176,47 @@ class Attention {
     return causal_ ? std::min(keys_, queries.first + queries.count) : keys_;
   }
 
-  void attend(const Call& call, float* memory, Index head, Index first_query) const {
-    const auto operand = [&](int i) {
-      return head_of(call.operands[i], operands_[i], head, result_.dims[1]);
+  Matrix operand(const Call& call, int i, Index head) const {
+    return head_of(call.operands[i], operands_[i], head, result_.dims[1]);
+  }
+
+  // The rows of a head often lie far apart, where they share few sets of a cache and are not fetched ahead.
+  Head open_head(const Call& call, Index index, float* memory) const {
+    const auto gather = [&](Matrix from, Index depth) {
+      const Matrix to = panel(std::exchange(memory, memory + gathered_keys_ * depth), depth);
+      if (gathered_keys_ == 0 || (from.row_stride == to.row_stride && from.column_stride == size))
+        return from;
+      copy(to, from, keys_, depth, size);
+      return to;
     };
+    return {index, gather(operand(call, 1, index), key_depth_),
+            gather(operand(call, 2, index), value_depth_)};
+  }
+
+  void attend(const Call& call, const Head& head, Index first_query, float* memory) const {
     float* scores = std::exchange(memory, memory + key_block * panel_width_);
-    const Matrix dense_values = panel(std::exchange(memory, memory + key_block * value_depth_), value_depth_);
     std::array<Queries, most_panels> room;
     const std::span panels(room.data(),
                            ceil_div(std::min(query_block_, queries_ - first_query), panel_width_));
     for (auto [i, queries] : std::views::enumerate(panels))
-      queries = begin_queries(operand(0), first_query + i * panel_width_, scores, memory);
+      queries = begin_queries(operand(call, 0, head.index), first_query + i * panel_width_, scores, memory);
 
     for (Index key = 0; key < keys_seen_by(panels.back()); key += key_block) {
-      Matrix values = operand(2).from(key, 0);
-      // The product walks down their columns, and rows that lie far apart share few sets of the first cache.
-      if (panels.size() > 1 && values.row_stride != dense_values.row_stride) {
-        copy(dense_values, values, std::min(key_block, keys_ - key), value_depth_, size);
-        values = dense_values;
-      }
       for (Queries& queries : panels) {
         SoftmaxStep& step = queries.step;
         step.keys = std::min(key_block, keys_seen_by(queries) - key);
         if (step.keys <= 0) continue;
         if (causal_) step.horizon = queries.first - key;
-        score_keys(step, operand(1).from(key, 0), queries.elements, memory);
-        if (operands_.size() > 3) set_bias(step, operand(3).from(queries.first, key), queries.count, memory);
+        score_keys(step, head.keys.from(key, 0), queries.elements, memory);
+        if (operands_.size() > 3)
+          set_bias(step, operand(call, 3, head.index).from(queries.first, key), queries.count, memory);
         routines_.advance_softmax(step);
-        add_values(step, values, memory);
+        add_values(step, head.values.from(key, 0), memory);
       }
     }
     for (const Queries& queries : panels) {
       routines_.end_softmax(queries.step);
-      copy(head_of(call.result, result_, head, result_.dims[1]).from(queries.first, 0),
+      copy(head_of(call.result, result_, head.index, result_.dims[1]).from(queries.first, 0),
            panel(queries.step.output, queries.step.width).transposed(), queries.count, value_depth_, size);
     }
   }
@@ -212,6 +229,8 @@ class Attention {
   float scale_;
   bool causal_;
   Index queries_, keys_, key_depth_, value_depth_, panel_width_, query_block_;
+  /// The room for a copy of a head's keys and values, or zero where too few queries would read it.
+  Index gathered_keys_;
 };
 
 // So few queries would leave most lanes idle, were each lane a query.
