@@ -113,7 +113,7 @@ bool check_alone(const Arguments& arguments, const Engine& engine, const NamedTe
 }  // namespace
 
 bool check_command(const Arguments& arguments) {
-  const bool is_plan = Engine::is_plan(arguments.file);
+  const bool is_plan = holds_plan(arguments.file);
   if (!is_plan && !arguments.model.empty())
     refuse("--model goes with a plan, and {} is not one", arguments.file.string());
   // A plan does not say which nodes it keeps, so for one the flag only guides the search.

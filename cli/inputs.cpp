@@ -78,8 +78,7 @@ NamedTensors read_inputs(const Arguments& arguments, std::span<const std::string
 }
 
 Arguments with_shapes_of_files(Arguments arguments) {
-  if (arguments.inputs.empty() || !arguments.shapes.empty() || Engine::is_plan(arguments.file))
-    return arguments;
+  if (arguments.inputs.empty() || !arguments.shapes.empty() || holds_plan(arguments.file)) return arguments;
   const Module model = Module::load(arguments.file, {.device = cpu()});
   for (const auto& [name, tensor] : read_inputs(arguments, model.input_names()))
     arguments.shapes.push_back(fmt::format("{}={}", name, format_shape(tensor.shape())));

@@ -69,8 +69,14 @@ BuildOptions build_options(const Arguments& arguments) {
   return options;
 }
 
+// A look at a pipe would use up its start, and no model can be read from one.
+bool holds_plan(const std::filesystem::path& file) {
+  std::error_code missing;
+  return std::filesystem::is_fifo(file, missing) || Engine::is_plan(file);
+}
+
 bool names_plan(const Arguments& arguments) {
-  if (!Engine::is_plan(arguments.file)) return false;
+  if (!holds_plan(arguments.file)) return false;
   for (const auto& [is_given, flag] :
        {std::pair(!arguments.precision.empty(), "--precision"),
         std::pair(!arguments.io_types.empty(), "--io-type"),

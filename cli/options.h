@@ -9,6 +9,8 @@ namespace stoker::cli {
 
 BuildOptions build_options(const Arguments& arguments);
 
+bool holds_plan(const std::filesystem::path& file);
+
 /// Whether the file is a plan. If so, flags that only a build could honour are an error.
 bool names_plan(const Arguments& arguments);
 

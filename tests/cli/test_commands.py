@@ -34,6 +34,17 @@ def test_run_shows_values_where_it_writes_no_files(cli, plan):
     assert set(Path().iterdir()) == before
 
 
+def test_a_plan_may_come_through_a_pipe(cli, plan):
+    def piped(command, *options):
+        arguments = [cli.program, command, "/dev/stdin", *options]
+        return subprocess.run(
+            arguments, input=Path(plan).read_bytes(), capture_output=True, check=True
+        ).stdout
+
+    assert json.loads(piped("inspect", "--json")) == cli.json("inspect", plan)
+    assert piped("run", *INPUTS).decode() == cli.text("run", plan, *INPUTS)
+
+
 def test_inspect(cli, plan, device):
     report = cli.json("inspect", plan)
     assert report == cli.json("inspect", "affine.onnx", *RANGES, "--device", device) | {
