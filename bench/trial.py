@@ -16,6 +16,8 @@ from bench.models import MODELS, Inputs, Size, outputs_of
 
 TORCH_TYPES = {"fp32": torch.float32, "tf32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 LONGEST_TEXT = 512
+# A shared machine's speed changes within seconds.
+TURN_SECONDS = 0.25
 
 
 def allow_tf32(allowed: bool) -> None:
@@ -156,7 +158,8 @@ class Trial:
         context = engine.create_context()
         binding = context.bind(cast(self.inputs, dtype), outputs)
         runs = rivals | {"stoker": contenders.stoker_run(binding, self.stream)}
-        timings = contenders.measure_in_turns(runs, self.settings.seconds, turns=3 if rivals else 1)
+        turns = max(3, round(self.settings.seconds / TURN_SECONDS)) if rivals else 1
+        timings = contenders.measure_in_turns(runs, self.settings.seconds, turns)
         self.result.stoker = timings.pop("stoker")
         self.result.peers |= timings
         context.check()
