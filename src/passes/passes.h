@@ -64,4 +64,8 @@ std::optional<Counted> keep_counts_on_device(const ir::Graph& graph);
 /// Joins linear layers that read the same input, such as those for queries, keys and values.
 ir::GraphPtr merge_projections(const ir::Graph& graph, const Care& care);
 
+/// Moves slices towards the inputs, past layers that treat each row alone. So a transformer that gives only
+/// its first or last token does not finish the others.
+ir::GraphPtr hoist_slices(const ir::Graph& graph);
+
 }  // namespace stoker::passes

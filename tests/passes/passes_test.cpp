@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <random>
 
 #include "codegen/cpu/target.h"
 #include "codegen/lower.h"
@@ -181,6 +182,72 @@ TEST_F(Passes, MergeProjectionsWhoseWeightsComeFromALongChain) {
   finish({reshape(matmul(x, chain), {16}), reshape(matmul(x, weights({8, 8})), {16})});
   result = merge_projections(graph, {});
   EXPECT_EQ(count("matmul"), 1);
+}
+
+TEST_F(Passes, HoistASliceThroughTheLastLayerOfATransformer) {
+  const Dim batch = varying(3);
+  const Dim length = varying(7, 64);
+  const Edge x = input({batch, length, 16});
+  const auto heads = [&] { return transpose(reshape(linear(x, 16), {batch, length, 2, 8}), {0, 2, 1, 3}); };
+  const auto layer = [&](bool causal, const Dim& token) {
+    const Edge mixed = attention(heads(), heads(), heads(), input({1, 1, length, length}), {0.3, causal});
+    const Edge y = x + linear(reshape(transpose(mixed, {0, 2, 1, 3}), x->shape), 16);
+    return slice_axis(y + linear(map(Opcode::gelu, {linear(normalize(y, -1, 1e-5, true), 32)}), 16), 1, token,
+                      1);
+  };
+  apply({layer(false, length - 1), layer(true, 0), layer(true, length - 1)}, {hoist_slices});
+  const auto has_one_row = [](const Node& node) {
+    return node.is<MatMul, Attention>() && node.shape.end()[-2] == 1;
+  };
+  // A causal mask would see the last query as the first.
+  EXPECT_EQ(std::ranges::count_if(result->nodes(), has_one_row), 5 + 5 + 3);
+}
+
+TEST_F(Passes, HoistNoSliceWhereTheRestIsRead) {
+  const Edge x = input({6, 4, 8});
+  const Edge shared = linear(x, 8);
+  const Edge output = linear(x, 8);
+  const auto row = [](Edge y, int axis, std::int64_t start) { return slice_axis(y, axis, start, 1); };
+  apply({row(shared, 1, 0), row(shared, 1, 1), output, row(output, 1, 0), row(softmax(linear(x, 8), 1), 1, 2),
+         row(reshape(linear(x, 8), {4, 6, 8}), 1, 2), row(linear(x, 8), 2, 3)},
+        {hoist_slices});
+  for (const Node& node : result->nodes()) EXPECT_TRUE(!node.is<MatMul>() || node.shape == x->shape);
+}
+
+TEST_F(Passes, HoistASliceIntoAnAxisThatItsOwnBegins) {
+  const Dim batch = varying(3);
+  const Edge rows = linear(map(Opcode::gelu, {reshape(input({batch, 40}), {batch * 5, 8})}), 8);
+  apply({slice_axis(reshape(rows, {5, batch, 8}), 0, 2, 2)}, {hoist_slices});
+  EXPECT_EQ(std::ranges::find_if(result->nodes(), &Node::is<MatMul>)->shape[0], batch * 2);
+}
+
+TEST_F(Passes, HoistedSlicesKeepTheValuesOfRandomChains) {
+  std::mt19937 random(1);
+  const auto below = [&](std::int64_t end) { return static_cast<int>(random() % end); };
+  const auto step = [&](Edge x) {
+    const int axis = below(x->rank());
+    switch (below(6)) {
+      case 0: return move_axis(x, axis, below(x->rank()));
+      case 1:
+        return reshape(x, std::vector<Dims>{{2, 3, 4}, {6, 4}, {4, 6}, {1, 3, 8}, {3, 2, 1, 4}}[below(5)]);
+      case 2: return x * input(with_size(x->shape, axis, 1));
+      case 3: return softmax(x, axis);
+      case 4: return x + linear(x, x->shape.back().value());
+      default: return linear(x, x->shape.back().value());
+    }
+  };
+  Edges outputs;
+  while (outputs.size() < 300) {
+    Edge x = input({2, 3, 4});
+    for (int i = 0; i < 4; ++i) x = step(x);
+    const int axis = below(x->rank());
+    const std::int64_t size = x->shape[axis].value();
+    const int start = below(size);
+    outputs.push_back(slice_axis(x, axis, start, 1 + below(size - start)));
+  }
+  apply(outputs, {hoist_slices});
+  const auto is_cut = [](const Node& node) { return node.is<MatMul>() && node.elements() != 24; };
+  EXPECT_GT(std::ranges::count_if(result->nodes(), is_cut), 30);
 }
 
 TEST_F(Passes, BytesAreMultipliedInPartsOnlyWhereTheSumsMustBeExact) {

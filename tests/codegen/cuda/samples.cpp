@@ -206,6 +206,13 @@ std::vector<Sample> contractions() {
       {"transformer", [](Sketch& s) { return transformer_layer(s, 2, 40); }, true},
       {"transformer_in_range",
        [](Sketch& s) { return transformer_layer(s, s.varying(3, 8), s.varying(21, 128)); }, true},
+      {"transformer_first_and_last_tokens",
+       [](Sketch& s) -> Edges {
+         const Dim length = s.varying(21, 128);
+         return {slice_axis(transformer_layer(s, 1, 40).front(), 1, 0, 1),
+                 slice_axis(transformer_layer(s, s.varying(3, 8), length).front(), 1, length - 1, 1)};
+       },
+       true},
       {"transformer_far_above_its_optimum",
        [](Sketch& s) { return transformer_layer(s, s.varying(30, 32, 1), s.varying(200, 256, 16)); }, true},
       {"wide_indices",
