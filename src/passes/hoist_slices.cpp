@@ -37,7 +37,9 @@ Part taken_by(const Node& node) {
     const bool is_known = size.is_constant() && (start.is_constant() || (source[axis] - start).is_constant());
     const bool is_within =
         shape::less_equal(0, start) == 1 && shape::less_equal(start + size, source[axis]) == 1;
-    if (!part.is_whole() || !is_known || !is_within) return {};
+    // The rows that are kept may have to be copied together.
+    const bool pays = 2 * size.hint() <= source[axis].hint() || size == 1;
+    if (!part.is_whole() || !is_known || !is_within || !pays) return {};
     part = {axis, start, size};
   }
   return part;

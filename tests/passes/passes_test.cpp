@@ -203,13 +203,14 @@ TEST_F(Passes, HoistASliceThroughTheLastLayerOfATransformer) {
   EXPECT_EQ(std::ranges::count_if(result->nodes(), has_one_row), 5 + 5 + 3);
 }
 
-TEST_F(Passes, HoistNoSliceWhereTheRestIsRead) {
+TEST_F(Passes, HoistNoSliceThatSparesLittleOrNothing) {
   const Edge x = input({6, 4, 8});
   const Edge shared = linear(x, 8);
   const Edge output = linear(x, 8);
   const auto row = [](Edge y, int axis, std::int64_t start) { return slice_axis(y, axis, start, 1); };
   apply({row(shared, 1, 0), row(shared, 1, 1), output, row(output, 1, 0), row(softmax(linear(x, 8), 1), 1, 2),
-         row(reshape(linear(x, 8), {4, 6, 8}), 1, 2), row(linear(x, 8), 2, 3)},
+         row(reshape(linear(x, 8), {4, 6, 8}), 1, 2), row(linear(x, 8), 2, 3),
+         slice_axis(linear(x, 8), 0, 1, 5)},
         {hoist_slices});
   for (const Node& node : result->nodes()) EXPECT_TRUE(!node.is<MatMul>() || node.shape == x->shape);
 }
