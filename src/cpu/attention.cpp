@@ -1,5 +1,5 @@
-// Attention works on transposes: scores' = k q' and output' = v' weights'. So keys and values are read where
-// they lie, the weights come out packed as the second product needs them, and the softmax never sums across a
+// Attention works on transposes: scores' = k q' and output' = v' weights'. So keys and values need no
+// packing, the weights come out packed as the second product needs them, and the softmax never sums across a
 // vector.
 
 #include <algorithm>
@@ -25,6 +25,8 @@ constexpr Index key_block = 132;
 constexpr Index sharing_queries = 64;
 constexpr Index most_panels = 4;
 constexpr Index size = sizeof(float);
+// A longer head is gathered again for each block of queries, a block of keys at a time.
+constexpr Index most_gathered_bytes = 4 << 20;
 
 // Keys and values are rounded again for each block of queries.
 bool suits_bf16(std::span<const Layout> operands) {
@@ -49,41 +51,35 @@ class Attention {
         scale_(scale),
         causal_(causal),
         queries_(result.dims[2]),
-        keys_(operands[1].dims[2]),
+        keys_(causal ? std::min(queries_, operands[1].dims[2]) : operands[1].dims[2]),
         key_depth_(operands[1].dims[3]),
         value_depth_(result.dims[3]),
         panel_width_(multiplier_.lanes * multiplier_.panel_vectors),
         query_block_(panel_width_ * std::clamp<Index>(sharing_queries / panel_width_, 1, most_panels)),
-        gathered_keys_(queries_ > 2 * panel_width_ ? round_up(keys_, cache_line / size) : 0) {}
+        gathered_keys_(choose_gathered_keys()) {}
 
   Index thread_bytes() const {
     const Index bias_bytes = key_block * panel_width_ * size;
     const Index narrowed_bytes =
         narrow_ ? key_block * narrow_->row_bytes(std::max(key_depth_, value_depth_)) : 0;
-    const Index floats = (key_depth_ + value_depth_) * (gathered_keys_ + query_block_) + 2 * query_block_ +
-                         key_block * panel_width_;
+    const Index floats =
+        gathered_floats() + (key_depth_ + value_depth_ + 2) * query_block_ + key_block * panel_width_;
     return round_up(floats * size + std::max(bias_bytes, narrowed_bytes), cache_line);
   }
 
   void operator()(const Call& call) const {
     const Index blocks = ceil_div(queries_, query_block_);
     const Index count = result_.dims[0] * result_.dims[1] * blocks;
-    const auto run = [&, head = Head{}](Index begin, Index end, int thread) mutable {
-      auto* memory = as<float>(call.memory_of(thread));
-      for (Index item = begin; item < end; ++item) {
-        if (head.index != item / blocks) head = open_head(call, item / blocks, memory);
-        attend(call, head, item % blocks * query_block_,
-               memory + gathered_keys_ * (key_depth_ + value_depth_));
-      }
+    const auto run = [&, held = Gathered{}](Index begin, Index end, int thread) mutable {
+      for (Index item = begin; item < end; ++item)
+        attend(call, as<float>(call.memory_of(thread)), held, item / blocks, item % blocks * query_block_);
     };
     parallel_for(call.threads, count, result_.elements() * keys_ / 4, run);
   }
 
  private:
-  struct Head {
-    Index index = -1;
-    Matrix keys{}, values{};
-  };
+  /// Where the keys and the values in a thread's memory came from.
+  using Gathered = std::array<const std::byte*, 2>;
 
   /// The queries that one product takes.
   struct Queries {
@@ -176,47 +172,62 @@ class Attention {
     return causal_ ? std::min(keys_, queries.first + queries.count) : keys_;
   }
 
-  Matrix operand(const Call& call, int i, Index head) const {
-    return head_of(call.operands[i], operands_[i], head, result_.dims[1]);
-  }
-
   // The rows of a head often lie far apart, where they share few sets of a cache and are not fetched ahead.
-  Head open_head(const Call& call, Index index, float* memory) const {
-    const auto gather = [&](Matrix from, Index depth) {
-      const Matrix to = panel(std::exchange(memory, memory + gathered_keys_ * depth), depth);
-      if (gathered_keys_ == 0 || (from.row_stride == to.row_stride && from.column_stride == size))
-        return from;
-      copy(to, from, keys_, depth, size);
-      return to;
-    };
-    return {index, gather(operand(call, 1, index), key_depth_),
-            gather(operand(call, 2, index), value_depth_)};
+  Index choose_gathered_keys() const {
+    const auto is_dense = [](const Layout& x) { return x.is_packed() && x.strides[2] == x.dims[3] * size; };
+    if (queries_ <= 2 * panel_width_ || (is_dense(operands_[1]) && is_dense(operands_[2]))) return 0;
+    return keys_ * (key_depth_ + value_depth_) * size <= most_gathered_bytes ? keys_ : key_block;
   }
 
-  void attend(const Call& call, const Head& head, Index first_query, float* memory) const {
+  Index gathered_floats() const {
+    return round_up(gathered_keys_ * (key_depth_ + value_depth_), cache_line / size);
+  }
+
+  // Gives a head's keys and values from `key` on, in `memory` if they are to be gathered.
+  std::pair<Matrix, Matrix> find_block(Matrix keys, Matrix values, Index key, float* memory,
+                                       Gathered& held) const {
+    if (gathered_keys_ == 0) return {keys.from(key, 0), values.from(key, 0)};
+    const Index place = key % gathered_keys_;
+    const Index first = key - place;
+    const Matrix dense_keys = panel(memory, key_depth_);
+    const Matrix dense_values = panel(memory + gathered_keys_ * key_depth_, value_depth_);
+    if (const Gathered wanted{keys.at(first, 0), values.at(first, 0)};
+        std::exchange(held, wanted) != wanted) {
+      const Index count = std::min(gathered_keys_, keys_ - first);
+      copy(dense_keys, keys.from(first, 0), count, key_depth_, size);
+      copy(dense_values, values.from(first, 0), count, value_depth_, size);
+    }
+    return {dense_keys.from(place, 0), dense_values.from(place, 0)};
+  }
+
+  void attend(const Call& call, float* memory, Gathered& held, Index head, Index first_query) const {
+    const auto operand = [&](int i) {
+      return head_of(call.operands[i], operands_[i], head, result_.dims[1]);
+    };
+    float* gathered = std::exchange(memory, memory + gathered_floats());
     float* scores = std::exchange(memory, memory + key_block * panel_width_);
     std::array<Queries, most_panels> room;
     const std::span panels(room.data(),
                            ceil_div(std::min(query_block_, queries_ - first_query), panel_width_));
     for (auto [i, queries] : std::views::enumerate(panels))
-      queries = begin_queries(operand(call, 0, head.index), first_query + i * panel_width_, scores, memory);
+      queries = begin_queries(operand(0), first_query + i * panel_width_, scores, memory);
 
     for (Index key = 0; key < keys_seen_by(panels.back()); key += key_block) {
+      const auto [keys, values] = find_block(operand(1), operand(2), key, gathered, held);
       for (Queries& queries : panels) {
         SoftmaxStep& step = queries.step;
         step.keys = std::min(key_block, keys_seen_by(queries) - key);
         if (step.keys <= 0) continue;
         if (causal_) step.horizon = queries.first - key;
-        score_keys(step, head.keys.from(key, 0), queries.elements, memory);
-        if (operands_.size() > 3)
-          set_bias(step, operand(call, 3, head.index).from(queries.first, key), queries.count, memory);
+        score_keys(step, keys, queries.elements, memory);
+        if (operands_.size() > 3) set_bias(step, operand(3).from(queries.first, key), queries.count, memory);
         routines_.advance_softmax(step);
-        add_values(step, head.values.from(key, 0), memory);
+        add_values(step, values, memory);
       }
     }
     for (const Queries& queries : panels) {
       routines_.end_softmax(queries.step);
-      copy(head_of(call.result, result_, head.index, result_.dims[1]).from(queries.first, 0),
+      copy(head_of(call.result, result_, head, result_.dims[1]).from(queries.first, 0),
            panel(queries.step.output, queries.step.width).transposed(), queries.count, value_depth_, size);
     }
   }
@@ -229,7 +240,7 @@ class Attention {
   float scale_;
   bool causal_;
   Index queries_, keys_, key_depth_, value_depth_, panel_width_, query_block_;
-  /// The room for a copy of a head's keys and values, or zero where too few queries would read it.
+  /// How many keys and values are copied together, or zero if they are read where they lie.
   Index gathered_keys_;
 };
 

@@ -91,6 +91,17 @@ TEST(CpuComposite, AttentionWithGroupsMasksAndLongSequences) {
   }
 }
 
+TEST(CpuComposite, AttentionOverHeadsTooLongToGatherWhole) {
+  Trial trial(0);
+  const auto heads = [&](Index length) {
+    return ir::transpose(trial.input(trial.reals(DataType::fp32, {1, length, 2, 128}), true), {0, 2, 1, 3});
+  };
+  const Edge q = heads(140);
+  const Edge k = heads(4200);
+  const Edge y = ir::attention(q, k, heads(4200), nullptr, {0.1});
+  EXPECT_TRUE(agrees_with_definition(trial, y, ir::expand(y)));
+}
+
 // The factors are exact in bf16, so only the weights of the values are rounded.
 TEST(CpuComposite, AttentionUnderBf16) {
   for (int seed = 0; seed < 36; seed += 3) {
