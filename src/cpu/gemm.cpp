@@ -16,7 +16,7 @@ namespace {
 
 // This much of a panel, and as much again that is being fetched, stay in the second cache beside the rows of
 // x.
-constexpr Index chunk_depth = 512;
+constexpr Index chunk_bytes = 128 << 10;
 // Weights up to this size stay in cache, so short blocks of rows can read them again and again.
 constexpr Index cached_weight_bytes = 192 << 10;
 // Larger ones do too, but fetching them ahead matters more unless this many rows read them.
@@ -24,6 +24,8 @@ constexpr Index barely_cached_weight_bytes = 600 << 10;
 constexpr Index many_rows = 600;
 constexpr Index least_block_rows = 48;
 constexpr Index most_block_rows = 264;
+// Narrower panels read a block's rows so often that half as many are better kept in cache.
+constexpr Index wide_panel_columns = 64;
 constexpr Index cached_row_bytes = 512 << 10;
 // Weights are fetched ahead, so this many bytes of them cost no more than an element from another core's
 // cache.
@@ -36,7 +38,7 @@ struct Chunk {
   Index segment, segments, start, depth;
 };
 
-std::vector<Chunk> cut_into_chunks(Index segments, Index depth) {
+std::vector<Chunk> cut_into_chunks(Index segments, Index depth, Index chunk_depth) {
   if (segments * depth <= chunk_depth) return {{0, segments, 0, depth}};
   std::vector<Chunk> chunks;
   const Index pieces = ceil_div(depth, chunk_depth);
@@ -119,6 +121,7 @@ class BlockedProduct {
   }
 
  private:
+  Index panel_columns() const { return multiplier_.panel_vectors * multiplier_.lanes; }
   Index packed_bytes() const { return source_batches_.elements() * panels_.bytes(); }
 
   // Extra words apply to the whole depth, and only sums of floats can be carried on.
@@ -126,12 +129,13 @@ class BlockedProduct {
     const Chunk whole =
         narrow_ ? Chunk{0, 1, 0, narrow_->words(depth_)} : Chunk{0, gemm_.segments, 0, gemm_.depth};
     if (type == DataType::int32 || (narrow_ && narrow_->extra_words > 0)) return {whole};
-    return cut_into_chunks(whole.segments, whole.depth);
+    return cut_into_chunks(whole.segments, whole.depth, chunk_bytes / (panel_columns() * size_of(type)));
   }
 
   Index block_rows(Index rows, int threads) const {
     if (has_cached_weights_) return least_block_rows;
-    Index most = narrow_ ? cached_row_bytes / narrow_row_bytes_ : most_block_rows;
+    Index most = narrow_ ? cached_row_bytes / narrow_row_bytes_
+                         : most_block_rows / (panel_columns() < wide_panel_columns ? 2 : 1);
     // Threads that keep to their own rows pass less between their caches, but each reads all the weights.
     if (panels_.bytes() < rows * (gemm_.depth + columns_) * weight_bytes_for_each_element)
       most = std::min(most, round_up(ceil_div(rows, threads), Multiplier::tile_rows));
@@ -163,7 +167,7 @@ class BlockedProduct {
   }
 
   void pack(std::byte* to, std::byte* weights, Threads threads) const {
-    const Index wide_bytes = depth_ * multiplier_.panel_vectors * multiplier_.lanes * Index{sizeof(float)};
+    const Index wide_bytes = depth_ * panel_columns() * Index{sizeof(float)};
     const AlignedBytes memory = narrow_ ? allocate_aligned(threads.count * wide_bytes, cache_line) : nullptr;
     const auto pack_panel = [&](Index batch, Index panel, int thread) {
       const Matrix source = source_matrix(weights, batch);

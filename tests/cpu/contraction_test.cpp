@@ -131,8 +131,8 @@ TEST(CpuMatMul, AgreesWithPlainLoops) {
 TEST(CpuMatMul, LargeWeightsAreCutIntoChunks) {
   for (int seed = 0; seed < 3; ++seed) {
     Trial trial(seed);
-    const Array a = trial.integers(DataType::fp32, {31, 1100});
-    const Array b = trial.integers(DataType::fp32, {1100, 150});
+    const Array a = trial.integers(DataType::fp32, {31, 4300});
+    const Array b = trial.integers(DataType::fp32, {4300, 150});
     Edge y = ir::matmul(trial.input(a), trial.constant(b));
     Array expected = matmul_reference(a, b, {31, 150});
     add_epilogue(trial, y, expected);
