@@ -233,7 +233,7 @@ TEST(CpuConv, WideLayersUnderBf16) {
     const std::vector<ir::Sliding> axes{any_axis(), any_axis()};
     const Array x =
         trial.integers(DataType::fp32, {trial.between(1, 2), trial.between(3, 6), trial.between(3, 9),
-                                        trial.one_of<Index>({3, 16, 33, 64, 67, 290})});
+                                        trial.one_of<Index>({3, 16, 33, 64, 67, 1030})});
     const Array filters =
         trial.integers(x.type, {trial.between(16, 70), axes[0].size, axes[1].size, x.shape[3]});
     const Array matrix = trial.integers(x.type, {x.shape[3], filters.shape[0]});
