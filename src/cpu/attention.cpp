@@ -174,7 +174,7 @@ class Attention {
 
   // The rows of a head often lie far apart, where they share few sets of a cache and are not fetched ahead.
   Index choose_gathered_keys() const {
-    const auto is_dense = [](const Layout& x) { return x.is_packed() && x.strides[2] == x.dims[3] * size; };
+    const auto is_dense = [](const Layout& x) { return x.axes(2, 4).is_dense(); };
     if (queries_ <= 2 * panel_width_ || (is_dense(operands_[1]) && is_dense(operands_[2]))) return 0;
     return keys_ * (key_depth_ + value_depth_) * size <= most_gathered_bytes ? keys_ : key_block;
   }
