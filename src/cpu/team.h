@@ -11,7 +11,8 @@ namespace stoker::kernels {
 
 /// OpenMP's threads, held for a series of parallel loops.
 ///
-/// Each thread has an equal share of a loop's parts, and takes half of what is left of it at a time. Then it
+/// A parallel region would wait for every thread, which on a busy machine can take a whole time slice. Here
+/// each thread has an equal share of a loop's parts, and takes half of what is left of it at a time. Then it
 /// helps the others, from the far ends of theirs. So a loop does not wait for a thread that is absent, and
 /// waits little for one whose core is slower or shared.
 class Team {
