@@ -47,7 +47,10 @@ void define_plan_info(nb::module_& module) {
       .def_ro("kind", &StepInfo::kind)
       .def_ro("nodes", &StepInfo::nodes)
       .def_ro("operations", &StepInfo::operations)
-      .def_ro("bytes", &StepInfo::bytes);
+      .def_ro("bytes", &StepInfo::bytes)
+      .def("__repr__", [](const StepInfo& self) {
+        return fmt::format("Step({}: {})", self.kind, fmt::join(self.nodes, ", "));
+      });
 
   nb::class_<PlanInfo>(module, "PlanInfo", "What a plan says of itself.")
       .def_ro("target", &PlanInfo::target)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <memory>
 
 #include "cpu/depthwise.h"
 #include "cpu/gemm.h"
@@ -22,12 +23,13 @@ class TapLocator {
     pixel_bytes_ = x_.dims.back() * x_.element_size();
     joins_taps_ = groups == 1 && along.size > 1 && x_.dims.back() < least_depth && along.dilation == 1 &&
                   x_.strides[last_] == pixel_bytes_;
-    zeros_.resize(pixel_bytes_ * joined_taps());
+    zeros_ = std::make_shared<std::byte[]>(pixel_bytes_ * joined_taps());
     for (Index tap = 0; tap < along.size; ++tap) {
       reached_.emplace_back(tap * along.dilation - along.before, along.stride, dims_[last_], x_.dims[last_]);
     }
   }
 
+  const std::byte* zeros() const { return zeros_.get(); }
   Index joined_taps() const { return joins_taps_ ? sliding_.back().size : 1; }
 
   void operator()(const std::byte** starts, std::byte* memory, std::byte* x, Index row, Index rows) const {
@@ -92,17 +94,17 @@ class TapLocator {
 
   void add_taps(Line& line, const std::byte* x) const {
     for (Index tap = 0; tap < std::ssize(reached_); ++tap) {
-      add_segment(line, x, tap, reached_[tap].begin, reached_[tap].end, [&](Index) { return zeros_.data(); });
+      add_segment(line, x, tap, reached_[tap].begin, reached_[tap].end, [&](Index) { return zeros(); });
     }
   }
 
   void add_joined_taps(Line& line, const std::byte* x) const {
     add_segment(line, x, 0, reached_.front().begin, reached_.back().end, [&](Index pixel) {
-      if (x == nullptr) return zeros_.data();
+      if (x == nullptr) return zeros();
       const std::byte* start = line.memory;
       for (Index tap = 0; tap < std::ssize(reached_); ++tap, line.memory += pixel_bytes_) {
         const bool is_within = pixel >= reached_[tap].begin && pixel < reached_[tap].end;
-        std::copy_n(is_within ? tap_at(x, pixel, tap) : zeros_.data(), pixel_bytes_, line.memory);
+        std::copy_n(is_within ? tap_at(x, pixel, tap) : zeros(), pixel_bytes_, line.memory);
       }
       return start;
     });
@@ -114,7 +116,7 @@ class TapLocator {
   int last_;
   Index pixel_bytes_;
   bool joins_taps_;
-  std::vector<std::byte> zeros_;
+  std::shared_ptr<std::byte[]> zeros_;
   /// For each tap on the last axis, the output pixels for which it lies within x.
   std::vector<Within> reached_;
 };
@@ -135,6 +137,7 @@ Kernel choose_conv(const Contraction& contraction, const std::vector<Sliding>& s
   return make_gemm(
       contraction,
       {.locate = locator,
+       .padding = locator.zeros(),
        .row_bytes = locator.joined_taps() > 1 ? depth * size : 0,
        .segments = taps / locator.joined_taps(),
        .depth = weights.dims.back() * locator.joined_taps(),

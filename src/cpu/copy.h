@@ -16,6 +16,11 @@ struct Matrix {
   Matrix transposed() const { return {data, column_stride, row_stride}; }
 };
 
+/// The rows of a tensor, from `row` to the end of its last two axes.
+inline Matrix rows_from(const Layout& layout, std::byte* data, Index row) {
+  return {data + offset_of(layout, layout.rank() - 1, row), layout.strides.end()[-2], layout.strides.back()};
+}
+
 /// Copies between any strides, so it also fills and transposes.
 void copy(Matrix to, Matrix from, Index rows, Index columns, Index element_size);
 

@@ -87,9 +87,10 @@ class BlockedProduct {
     has_many_rows_ = rows >= many_rows;
     has_cached_weights_ =
         panels_.bytes() <= (has_many_rows_ ? barely_cached_weight_bytes : cached_weight_bytes);
-    blocking_ = {batches, rows, panels_.size(), block_rows(rows, contraction.threads.count),
-                 contraction.threads.count};
-    work_ = contraction.result.elements() * (1 + depth_ / 8) + packed_bytes() / 4;
+    if (rows == 1) bundle_ = multiplier_.lone_row_panels;
+    blocking_ = {batches, rows, ceil_div(panels_.size(), bundle_),
+                 block_rows(rows, contraction.threads.count), contraction.threads.count};
+    work_ = contraction.result.elements() * (1 + depth_ / 8) + packed_bytes() / 4 / bundle_;
     if (contraction.packed == nullptr) return;
     const auto pack_constants = [&](std::byte* to) {
       pack(to, contraction.constant_weights, contraction.threads);
@@ -106,7 +107,9 @@ class BlockedProduct {
 
   void run(const Call& call) const {
     if (constant_weights_ == nullptr) pack(call.shared_memory, call.operands[1], call.threads);
-    blocking_.for_each(call, work_, [&](const Blocking::Block& block, std::byte* memory) {
+    blocking_.for_each(call, work_, [&](Blocking::Block block, std::byte* memory) {
+      block.first_panel *= bundle_;
+      block.end_panel = std::min(block.end_panel * bundle_, panels_.size());
       run_block(call, block, memory);
     });
   }
@@ -214,27 +217,40 @@ class BlockedProduct {
     const std::byte* weights = constant_weights_ != nullptr ? constant_weights_ : call.shared_memory;
     weights += offset_of(packed_batches_, packed_batches_.rank(), batch);
     Region done{row, rows, panels_[first_panel].column, 0};
-    for (Index i = first_panel; i < end_panel; ++i) {
-      run_panel(output, starts, weights, panels_[i], row, rows,
-                ahead.part(i - first_panel, end_panel - first_panel));
-      done.columns += panels_[i].columns;
-      if (i + 1 < end_panel && done.rows * done.columns < epilogue_elements) continue;
+    for (Index i = first_panel; i < end_panel;) {
+      const Index count = are_bundled(i, end_panel) ? bundle_ : 1;
+      const Region region{row, rows, panels_[i].column, count * panels_[i].columns};
+      run_panels(output, starts, weights, panels_[i], region,
+                 ahead.part(i - first_panel, end_panel - first_panel));
+      done.columns += region.columns;
+      i += count;
+      if (i < end_panel && done.rows * done.columns < epilogue_elements) continue;
       epilogue_.run(call, done);
       done.column += std::exchange(done.columns, 0);
     }
   }
 
-  void run_panel(const Output& output, const std::byte* const* starts, const std::byte* weights,
-                 const Panels::Panel& panel, Index row, Index rows, const Ahead& ahead) const {
+  bool are_bundled(Index first, Index end) const {
+    if (first + bundle_ > end) return false;
+    const Panels::Panel &panel = panels_[first], &last = panels_[first + bundle_ - 1];
+    return panel.group == last.group &&
+           last.column + last.columns - panel.column == bundle_ * panel_columns();
+  }
+
+  // `panel` is the first of those that the region covers.
+  void run_panels(const Output& output, const std::byte* const* starts, const std::byte* weights,
+                  const Panels::Panel& panel, const Region& region, const Ahead& ahead) const {
     Product product{.a_step = gemm_.step,
                     .b = weights + panel.offset,
                     .output = {output.tile},
-                    .region = {row, rows, panel.column, panel.columns},
+                    .region = region,
                     .prefetches = !has_cached_weights_,
                     .is_output_cold = true,
-                    .ahead = ahead};
+                    .ahead = ahead,
+                    .padding = gemm_.padding,
+                    .panel_stride = panels_.depth() * panel.row_bytes};
     for (const Chunk& chunk : chunks_) {
-      product.a = starts + chunk.segment * rows;
+      product.a = starts + chunk.segment * region.rows;
       product.a_offset = (panel.group * gemm_.depth + chunk.start) * gemm_.step;
       product.segments = chunk.segments;
       product.depth = chunk.depth;
@@ -254,6 +270,8 @@ class BlockedProduct {
   Epilogue epilogue_;
   /// The distinct matrices of the weights; and for each batch of the result, where its matrix is packed.
   Layout source_batches_, packed_batches_;
+  /// The panels that are shared out together, and multiplied together if they are whole.
+  Index bundle_ = 1;
   Blocking blocking_;
   Index work_ = 0;
   bool has_many_rows_ = false, has_cached_weights_ = false;

@@ -13,6 +13,8 @@ struct Gemm {
       std::function<void(const std::byte** starts, std::byte* memory, std::byte* x, Index row, Index rows)>;
 
   Locate locate;
+  /// Where `locate` starts the segments that are all zeros, if there can be any.
+  const std::byte* padding = nullptr;
   /// The memory that `locate` needs for each row.
   Index row_bytes = 0;
   /// A row of x has this many segments, each of `depth` elements that are `step` bytes apart.

@@ -1,7 +1,6 @@
 #include "cpu/interpreter.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "cpu/memory.h"
 
@@ -14,13 +13,10 @@ using scalar::Program;
 
 constexpr Index stack_bytes = 24576;
 constexpr Index greatest_slot_bytes = 4096;
+// Rows shorter than this are joined where they are adjacent, since each would end in a part of a vector.
+constexpr Index short_columns = 128;
 // A block this narrow uses whole cache lines of a tensor that is read down its columns.
 constexpr Index transposing_columns = 32;
-
-bool is_transposed(const Layout& layout) {
-  const Index row_stride = std::abs(layout.strides[layout.rank() - 2]);
-  return row_stride != 0 && row_stride < std::abs(layout.strides.back());
-}
 
 // The x of an instruction that is x * sigmoid(x), or -1.
 int silu_operand(const Program& program, const Instruction& instruction) {
@@ -46,14 +42,17 @@ struct Interpreter::State {
   /// For an input with one row: where the copy in its slot came from.
   std::array<const std::byte*, Program::max_values> copied_from;
 
+  bool joins_rows, are_indices_within;
+
   Tile tile(std::size_t value) const { return {starts[value], strides[value]}; }
   Tile place(std::size_t value, Tile tile) {
     return {starts[value] = tile.data, strides[value] = tile.stride};
   }
 };
 
-Interpreter::Interpreter(const Program& program, std::vector<Layout> layouts)
+Interpreter::Interpreter(const Program& program, std::vector<Layout> layouts, std::span<const Lookup> lookups)
     : layouts_(std::move(layouts)),
+      lookups_(std::from_range, lookups),
       values_(program.size()),
       input_count_(program.first_literal()),
       first_instruction_(program.first_instruction()) {
@@ -64,12 +63,13 @@ Interpreter::Interpreter(const Program& program, std::vector<Layout> layouts)
     if (const scalar::Literal* literal = program.literal(i)) values_[i].literal = literal->bits;
     widest = std::max(widest, values_[i].element_size);
   }
+  for (int i = 0; const Lookup& lookup : lookups_) values_[lookup.table].lookup = i++;
   choose_operations(program);
   const Index slots = std::max(assign_slots(), 1);
   slot_bytes_ = std::min<Index>(greatest_slot_bytes, stack_bytes / slots / cache_line * cache_line);
   block_elements_ = slot_bytes_ / widest;
   block_columns_ = block_elements_;
-  if (std::ranges::any_of(layouts_, is_transposed)) {
+  if (std::ranges::any_of(layouts_, &Layout::is_transposed)) {
     const Index rows = layouts_[0].dims[layouts_[0].rank() - 2];
     block_columns_ = std::min(block_elements_, std::max(transposing_columns, block_elements_ / rows));
   }
@@ -106,7 +106,8 @@ int Interpreter::assign_slots() {
   }
   int slots = 0;
   for (int i = 0; i < first_instruction_; ++i) {
-    if (last_use[i] >= 0 && (i >= input_count_ || !layouts_[i].is_packed())) values_[i].slot = slots++;
+    const bool is_read_in_place = i < input_count_ && layouts_[i].is_packed() && values_[i].lookup < 0;
+    if (last_use[i] >= 0 && !is_read_in_place) values_[i].slot = slots++;
   }
   std::vector<int> unused;
   for (const Operation& operation : operations_) {
@@ -123,29 +124,37 @@ int Interpreter::assign_slots() {
   return slots;
 }
 
-void Interpreter::run(std::byte* result, std::span<std::byte* const> inputs, const Region& region) const {
+bool Interpreter::run(std::byte* result, std::span<std::byte* const> inputs, const Region& region) const {
   State state;  // NOLINT(*-member-init): clearing it would cost more than most runs.
-  for (int i = input_count_; i < first_instruction_; ++i) {
-    Value value = values_[i];
-    if (value.slot < 0) continue;
-    const Tile tile = state.place(i, {state.stack.data() + value.slot * slot_bytes_, 0});
-    copy({tile.data, 0, value.element_size}, {reinterpret_cast<std::byte*>(&value.literal), 0, 0}, 1,
-         std::min(region.columns, block_columns_), value.element_size);
-  }
+  state.joins_rows = region.rows > 1 && region.columns < std::min(short_columns, block_columns_);
+  state.are_indices_within = true;
+  place_literals(state, region);
   std::fill_n(state.copied_from.begin(), input_count_, nullptr);
 
   const int row_axis = layouts_[0].rank() - 2;
   const Index plane_rows = layouts_[0].dims[row_axis];
   for (Index row = region.row, end = row + region.rows; row < end;) {
     for (int i = 0; i <= input_count_; ++i) {
-      const Layout& layout = layouts_[i];
-      std::byte* start = (i < input_count_ ? inputs[i] : result) + offset_of(layout, row_axis + 1, row);
-      state.matrices[i] =
-          Matrix{start, layout.strides[row_axis], layout.strides.back()}.from(0, region.column);
+      std::byte* data = i < input_count_ ? inputs[i] : result;
+      state.matrices[i] = rows_from(layouts_[i], data, row).from(0, region.column);
     }
     const Index rows = std::min(end - row, row_axis == 0 ? plane_rows : plane_rows - row % plane_rows);
     run_plane(state, rows, region.columns);
     row += rows;
+  }
+  return state.are_indices_within;
+}
+
+void Interpreter::place_literals(State& state, const Region& region) const {
+  const Index count = state.joins_rows ? std::min(region.rows * region.columns, block_elements_)
+                                       : std::min(region.columns, block_columns_);
+  for (int i = input_count_; i < first_instruction_; ++i) {
+    Value value = values_[i];
+    if (value.slot < 0) continue;
+    const Tile tile = state.place(i, {state.stack.data() + value.slot * slot_bytes_,
+                                      state.joins_rows ? region.columns * value.element_size : 0});
+    copy({tile.data, 0, value.element_size}, {reinterpret_cast<std::byte*>(&value.literal), 0, 0}, 1, count,
+         value.element_size);
   }
 }
 
@@ -161,6 +170,16 @@ void Interpreter::run_plane(State& state, Index rows, Index columns) const {
   }
 }
 
+void Interpreter::fetch(State& state, int input, Matrix to, const Region& block) const {
+  const Value& value = values_[input];
+  const Matrix from = state.matrices[input].from(block.row, block.column);
+  if (value.lookup < 0) return copy(to, from, block.rows, block.columns, value.element_size);
+  const Lookup& lookup = lookups_[value.lookup];
+  const Matrix indices = state.matrices[lookup.indices].from(block.row, block.column);
+  state.are_indices_within &=
+      lookup.picker.gather({to, indices, from, block.rows, block.columns}, value.element_size);
+}
+
 void Interpreter::load_inputs(State& state, const Region& block) const {
   for (int i = 0; i < input_count_; ++i) {
     const Value& value = values_[i];
@@ -169,12 +188,12 @@ void Interpreter::load_inputs(State& state, const Region& block) const {
       state.place(i, {from.data, from.row_stride});
       continue;
     }
-    const bool is_one_row = from.row_stride == 0;
+    const bool is_one_row = from.row_stride == 0 && value.lookup < 0;
     if (is_one_row && state.copied_from[i] == from.data && from.column_stride == 0) continue;
     const Tile tile{state.stack.data() + value.slot * slot_bytes_,
                     is_one_row ? 0 : block.columns * value.element_size};
-    copy({tile.data, tile.stride, value.element_size}, from, is_one_row ? 1 : block.rows, block.columns,
-         value.element_size);
+    fetch(state, i, {tile.data, tile.stride, value.element_size},
+          {block.row, is_one_row ? 1 : block.rows, block.column, block.columns});
     state.place(i, tile);
     state.copied_from[i] = from.data;
   }
@@ -184,10 +203,9 @@ void Interpreter::run_block(State& state, const Region& block) const {
   const Matrix result = state.matrices[input_count_].from(block.row, block.column);
   Value last = values_.back();
   if (operations_.empty()) {
-    const Matrix from = input_count_ == first_instruction_
-                            ? state.matrices[input_count_ - 1].from(block.row, block.column)
-                            : Matrix{reinterpret_cast<std::byte*>(&last.literal), 0, 0};
-    return copy(result, from, block.rows, block.columns, last.element_size);
+    if (input_count_ == first_instruction_) return fetch(state, input_count_ - 1, result, block);
+    const Matrix literal{reinterpret_cast<std::byte*>(&last.literal), 0, 0};
+    return copy(result, literal, block.rows, block.columns, last.element_size);
   }
 
   load_inputs(state, block);
@@ -198,7 +216,13 @@ void Interpreter::run_block(State& state, const Region& block) const {
     const Tile tile = value.slot < 0 ? Tile{result.data, result.row_stride}
                                      : Tile{state.stack.data() + value.slot * slot_bytes_,
                                             block.columns * value.element_size};
-    operation.loop(state.place(operation.result, tile), operands.data(), block.rows, block.columns);
+    state.place(operation.result, tile);
+    const auto is_dense = [&](int i) { return state.strides[i] == block.columns * values_[i].element_size; };
+    if (state.joins_rows && is_dense(operation.result) && std::ranges::all_of(operation.operands, is_dense)) {
+      operation.loop(tile, operands.data(), 1, block.rows * block.columns);
+    } else {
+      operation.loop(tile, operands.data(), block.rows, block.columns);
+    }
   }
   if (last.slot >= 0) {
     const Tile tile = state.tile(values_.size() - 1);

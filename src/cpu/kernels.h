@@ -8,6 +8,7 @@
 
 #include "cpu/kernel.h"
 #include "cpu/layout.h"
+#include "cpu/picker.h"
 #include "cpu/sliding.h"
 #include "scalar/program.h"
 
@@ -17,6 +18,8 @@ namespace stoker::kernels {
 struct Function {
   scalar::Program program;
   std::vector<Layout> inputs;
+  /// Only in a map.
+  std::vector<Lookup> lookups;
 };
 
 Kernel make_map(const Layout& result, const Function& function);

@@ -1,6 +1,7 @@
 #include "cpu/layout.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <functional>
 #include <numeric>
 
@@ -27,6 +28,11 @@ Index Layout::elements() const { return product(dims); }
 
 bool Layout::is_packed() const {
   return rank() == 0 || elements() == 0 || dims.back() == 1 || strides.back() == element_size();
+}
+
+bool Layout::is_transposed() const {
+  const Index down = std::abs(strides[rank() - 2]);
+  return down != 0 && down < std::abs(strides.back());
 }
 
 std::optional<Index> Layout::row_stride() const {

@@ -25,6 +25,8 @@ struct Layout {
   bool is_dense() const;
   /// Whether the elements along the last axis are adjacent.
   bool is_packed() const;
+  /// Whether the elements of a column lie closer together than those of a row. It needs two axes.
+  bool is_transposed() const;
   /// The stride of all the axes before the last, if they could be joined into one.
   std::optional<Index> row_stride() const;
   /// The axes from `begin` up to `end`.

@@ -113,14 +113,9 @@ Loop ordering_loop(Opcode opcode) {
 template <class T>
 Loop float_loop(Opcode opcode) {
   switch (opcode) {
-    case Opcode::expm1: return unary<T>([](T x) { return std::expm1(x); });
-    case Opcode::log1p: return unary<T>([](T x) { return std::log1p(x); });
-    case Opcode::sin: return unary<T>([](T x) { return std::sin(x); });
-    case Opcode::cos: return unary<T>([](T x) { return std::cos(x); });
     case Opcode::tan: return unary<T>([](T x) { return std::tan(x); });
     case Opcode::asin: return unary<T>([](T x) { return std::asin(x); });
     case Opcode::acos: return unary<T>([](T x) { return std::acos(x); });
-    case Opcode::atan: return unary<T>([](T x) { return std::atan(x); });
     case Opcode::sinh: return unary<T>([](T x) { return std::sinh(x); });
     case Opcode::cosh: return unary<T>([](T x) { return std::cosh(x); });
     case Opcode::asinh: return unary<T>([](T x) { return std::asinh(x); });
@@ -144,6 +139,11 @@ Loop double_loop(Opcode opcode) {
     case Opcode::sqrt: return unary<T>([](T x) { return std::sqrt(x); });
     case Opcode::exp: return unary<T>([](T x) { return std::exp(x); });
     case Opcode::log: return unary<T>([](T x) { return std::log(x); });
+    case Opcode::expm1: return unary<T>([](T x) { return std::expm1(x); });
+    case Opcode::log1p: return unary<T>([](T x) { return std::log1p(x); });
+    case Opcode::sin: return unary<T>([](T x) { return std::sin(x); });
+    case Opcode::cos: return unary<T>([](T x) { return std::cos(x); });
+    case Opcode::atan: return unary<T>([](T x) { return std::atan(x); });
     case Opcode::tanh: return unary<T>([](T x) { return std::tanh(x); });
     case Opcode::erf: return unary<T>([](T x) { return std::erf(x); });
     case Opcode::sigmoid: return unary<T>([](T x) { return 1 / (1 + std::exp(-x)); });

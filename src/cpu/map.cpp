@@ -12,6 +12,8 @@ namespace {
 constexpr Index least_columns = 8;
 // Threads share out the columns, in pieces of this size, where there are too few rows.
 constexpr Index column_piece = 256;
+// Fewer rows would use only a part of each cache line of a tensor that is read down its columns.
+constexpr Index transposed_row_piece = 32;
 
 void move_axis(std::span<Layout> layouts, int from, int to) {
   for (Layout& layout : layouts) {
@@ -52,19 +54,25 @@ Kernel make_whole_map(const Layout& result, const Function& function, std::vecto
   arrange_axes(layouts);
   const Index columns = layouts[0].dims.back();
   const Index rows = result.elements() / columns;
-  const Index work = result.elements() * std::max<Index>(std::ssize(function.program.instructions), 1);
+  const Index work =
+      result.elements() *
+      std::max<Index>(std::ssize(function.program.instructions) + std::ssize(function.lookups), 1);
+  const Index row_piece = std::ranges::any_of(layouts, &Layout::is_transposed) ? transposed_row_piece : 1;
+  const Index row_pieces = ceil_div(rows, row_piece);
 
-  return {[=, interpreter = Interpreter(function.program, std::move(layouts))](const Call& call) {
+  return {[=, interpreter =
+                  Interpreter(function.program, std::move(layouts), function.lookups)](const Call& call) {
+    const auto run = [&](const Region& region) {
+      if (!interpreter.run(call.result, call.arguments, region)) call.fail();
+    };
     const Index pieces = ceil_div(columns, column_piece);
-    if (rows >= std::min<Index>(pieces, 16 * Index{call.threads.count})) {
-      return parallel_for(call.threads, rows, work, [&](Index begin, Index end, int) {
-        interpreter.run(call.result, call.arguments, {begin, end - begin, 0, columns});
+    if (row_pieces >= std::min<Index>(pieces, 16 * Index{call.threads.count})) {
+      return parallel_for(call.threads, row_pieces, work, [&](Index begin, Index end, int) {
+        run({begin * row_piece, std::min(end * row_piece, rows) - begin * row_piece, 0, columns});
       });
     }
     parallel_for(call.threads, pieces, work, [&](Index begin, Index end, int) {
-      const Index column = begin * column_piece;
-      interpreter.run(call.result, call.arguments,
-                      {0, rows, column, std::min(end * column_piece, columns) - column});
+      run({0, rows, begin * column_piece, std::min(end * column_piece, columns) - begin * column_piece});
     });
   }};
 }
@@ -75,7 +83,9 @@ Kernel make_map(const Layout& result, const Function& function) {
   std::vector<Layout> layouts = function.inputs;
   layouts.push_back(result);
   Kernel kernel = make_whole_map(result, function, layouts);
-  if (result.elements() < least_parallel_work || result.dims.back() < 2 * least_columns) return kernel;
+  if (result.elements() < least_parallel_work || result.dims.back() < 2 * least_columns ||
+      !function.lookups.empty())
+    return kernel;
   const auto run_rows = [interpreter = Interpreter(function.program, std::move(layouts)),
                          columns = result.dims.back()](const Call& call, Rows rows) {
     interpreter.run(call.result, call.arguments, {rows.begin, rows.end - rows.begin, 0, columns});

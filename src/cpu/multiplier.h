@@ -39,6 +39,10 @@ struct Product {
   bool is_output_cold = false;
   /// What to fetch meanwhile, unless `prefetches` is set.
   Ahead ahead{};
+  /// A segment that starts here holds only zeros, and may be left out.
+  const std::byte* padding = nullptr;
+  /// The bytes from one panel to the next, for a lone row that meets several.
+  Index panel_stride = 0;
 };
 
 /// The innermost loops of contractions, for one type on this processor.
@@ -50,6 +54,8 @@ struct Multiplier {
   Index lanes;
   /// The most vectors in a panel's row.
   Index panel_vectors;
+  /// A lone row may meet this many whole panels in one product, since one would not keep the processor busy.
+  Index lone_row_panels = 1;
 };
 
 /// For fp32, fp64, int32 or int64. That for int32 cannot accumulate.

@@ -23,6 +23,7 @@ class Panels {
 
   Index size() const { return std::ssize(panels_); }
   const Panel& operator[](Index index) const { return panels_[index]; }
+  Index depth() const { return depth_; }
   Index bytes() const { return bytes_; }
 
   /// Writes one panel of the packed matrix `to`. A source of a half type is widened.

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 #include "base/integer.h"
@@ -17,6 +18,8 @@ constexpr Index width = 256;
 constexpr Index longest_run = 64;
 // Lines that lie side by side are reduced this many at a time.
 constexpr Index line_group = 8;
+// Halving a shorter line would leave a vector's lanes idle.
+constexpr Index short_line = 8;
 
 struct alignas(cache_line) Row : std::array<std::byte, width * sizeof(double)> {};
 
@@ -29,28 +32,38 @@ void fold_pairwise(const Combiner& combiner, std::byte* row, Tile x, Index rows,
   combiner.combine({row, 0}, {row, 0}, {rest.data(), 0}, 1, columns);
 }
 
-// Reduces each row of `x` to one element.
+// Folds each row of `x` onto its first `columns`.
+void fold_rows(const Combiner& combiner, Tile to, Tile x, Index rows, Index length, Index columns) {
+  const Index size = combiner.element_size();
+  const Index whole = length / columns;
+  if (whole == 1) {
+    copy({to.data, to.stride, size}, {x.data, x.stride, size}, rows, columns, size);
+  } else {
+    for (Index row = 0; row < rows; ++row)
+      fold_pairwise(combiner, to.row<std::byte>(row), {x.row<std::byte>(row), columns * size}, whole,
+                    columns);
+  }
+  combiner.combine(to, to, {x.data + whole * columns * size, x.stride}, rows, length % columns);
+}
+
+// Reduces each row of `x` to one element. Rows are halved until they are short, and then become columns.
 void reduce_lines(const Combiner& combiner, std::byte* result, Tile x, Index lines, Index length) {
   const Index size = combiner.element_size();
   if (length == 0) return combiner.clear(result, lines);
-  std::array<Row, line_group> rows;  // NOLINT(*-member-init)
-  const Index first_columns = std::min(length, width);
-  const Tile partial{rows[0].data(), first_columns * size};
+  std::array<Row, line_group> halved, turned;  // NOLINT(*-member-init)
+  const bool is_short = length < 2 * short_line;
+  const Index first_columns =
+      is_short ? length : std::min<Index>(std::bit_floor<std::uint64_t>(length), width);
   const Index group = line_group * width / first_columns;
   for (Index first = 0; first < lines; first += group) {
     const Index count = std::min(group, lines - first);
-    for (Index i = 0; i < count; ++i) {
-      const Tile row{partial.row<std::byte>(i), 0};
-      const Tile pieces{x.row<std::byte>(first + i), first_columns * size};
-      const Index whole = length / first_columns;
-      fold_pairwise(combiner, row.data, pieces, whole, first_columns);
-      combiner.combine(row, row, {pieces.row<std::byte>(whole), 0}, 1, length % first_columns);
-    }
-    for (Index columns = first_columns; columns > 1; columns -= columns / 2) {
-      combiner.combine(partial, partial, {partial.data + (columns - columns / 2) * size, partial.stride},
-                       count, columns / 2);
-    }
-    copy({result + first * size, size, 0}, {partial.data, partial.stride, 0}, count, 1, size);
+    const Tile rows = is_short ? x.from(first) : Tile{halved[0].data(), first_columns * size};
+    if (!is_short) fold_rows(combiner, rows, x.from(first), count, length, first_columns);
+    Index columns = first_columns;
+    for (; columns >= 2 * short_line; columns /= 2)
+      combiner.combine(rows, rows, {rows.data + columns / 2 * size, rows.stride}, count, columns / 2);
+    copy({turned[0].data(), count * size, size}, {rows.data, size, rows.stride}, columns, count, size);
+    combiner.fold(result + first * size, {turned[0].data(), count * size}, columns, count);
   }
 }
 

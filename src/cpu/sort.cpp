@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
+#include <functional>
 
 #include "cpu/element.h"
 #include "cpu/kernels.h"
@@ -13,13 +13,11 @@ namespace {
 /// An element of any type as an integer of the same order.
 using Key = std::uint64_t;
 
-constexpr Key nan_key = ~Key{0};
-
 template <class Number>
 Key key_of(Number value) {
   constexpr Key top = Key{1} << 63;
   if constexpr (std::is_floating_point_v<Number>) {
-    if (std::isnan(value)) return nan_key;
+    if (std::isnan(value)) return ~Key{0};
     // Adding zero makes the two zeros equal.
     const auto bits = std::bit_cast<Key>(static_cast<double>(value) + 0.0);
     return bits < top ? bits | top : ~bits;
@@ -37,20 +35,58 @@ struct Entry {
   }
 };
 
-/// Reads positions `begin` to `end` of a line. The keys are XORed with `flip`.
-using ReadEntries = void (*)(Entry* entries, const std::byte* line, Index stride, Index begin, Index end,
-                             Key flip);
+struct Line {
+  const std::byte* start;
+  Index length, stride;
 
-ReadEntries entry_reader(DataType type) {
-  return with_element(type, []<class T>(T) -> ReadEntries {
-    return [](Entry* entries, const std::byte* line, Index stride, Index begin, Index end, Key flip) {
-      for (Index i = begin; i < end; ++i)
-        entries[i - begin] = {key_of(number(*as<T>(line + i * stride))) ^ flip, i};
-    };
-  });
+  template <class T>
+  auto at(Index i) const {
+    return number(*as<T>(start + i * stride));
+  }
+};
+
+// The first NaN, or else the first of the best.
+template <class T, class IsAsGood>
+Index find_best(Line line) {
+  if (line.length == 0) return 0;
+  Index position = 0;
+  auto best = line.at<T>(0);
+  for (Index i = 0; i < line.length; ++i) {
+    const auto value = line.at<T>(i);
+    if (IsAsGood()(best, value)) [[likely]]
+      continue;
+    if (std::isnan(value)) return i;
+    best = value;
+    position = i;
+  }
+  return position;
 }
 
-// Calls `use(to, from, thread)` with the start of each line along the middle axis.
+// Room for twice as many as are wanted keeps the time linear.
+Index room_for(Index count, Index length) { return std::min(2 * count + 8, length); }
+
+// Puts the least `count` entries first, in order. The keys are XORed with `flip`.
+template <class T>
+void find_least(Entry* entries, Index count, Line line, Key flip) {
+  Entry* const full = entries + room_for(count, line.length);
+  Entry* end = entries;
+  const auto drop_greatest = [&] {
+    std::nth_element(entries, entries + count - 1, end);
+    end = entries + count;
+    return end[-1].key;
+  };
+  Key limit = ~Key{0};
+  for (Index i = 0; i < line.length; ++i) {
+    const Key key = key_of(line.at<T>(i)) ^ flip;
+    if (key > limit) continue;
+    if (end == full) limit = drop_greatest();
+    *end++ = {key, i};
+  }
+  if (end > entries + count) drop_greatest();
+  std::sort(entries, end);
+}
+
+// Calls `use(to, line, thread)` for each line along the middle axis.
 template <class Use>
 void for_each_line(const Call& call, const Layout& result, const Layout& x, const Use& use) {
   const Index inner = x.dims[2];
@@ -59,7 +95,7 @@ void for_each_line(const Call& call, const Layout& result, const Layout& x, cons
       const auto offset = [&](const Layout& layout) {
         return line / inner * layout.strides[0] + line % inner * layout.strides[2];
       };
-      use(call.result + offset(result), call.operands[0] + offset(x), thread);
+      use(call.result + offset(result), Line{call.operands[0] + offset(x), x.dims[1], x.strides[1]}, thread);
     }
   });
 }
@@ -67,35 +103,25 @@ void for_each_line(const Call& call, const Layout& result, const Layout& x, cons
 }  // namespace
 
 Kernel make_arg_reduce(const Layout& result, const Layout& x, bool descending) {
-  const bool must_move_nan = is_float(x.type) && !descending;
-  return {[=, read = entry_reader(x.type)](const Call& call) {
-    for_each_line(call, result, x, [&](std::byte* to, const std::byte* from, int) {
-      std::array<Entry, 256> entries;  // NOLINT(*-member-init)
-      Entry best{~Key{0}, 0};
-      for (Index begin = 0; begin < x.dims[1]; begin += std::ssize(entries)) {
-        const Index count = std::min(std::ssize(entries), x.dims[1] - begin);
-        read(entries.data(), from, x.strides[1], begin, begin + count, descending ? ~Key{0} : 0);
-        for (Entry entry : std::span(entries).first(count)) {
-          if (must_move_nan && entry.key == nan_key) entry.key = 0;
-          if (entry.key < best.key) best = entry;
-        }
-      }
-      *as<Index>(to) = best.position;
-    });
+  const auto find = with_element(x.type, [&]<class T>(T) {
+    return descending ? &find_best<T, std::greater_equal<>> : &find_best<T, std::less_equal<>>;
+  });
+  return {[=](const Call& call) {
+    for_each_line(call, result, x, [&](std::byte* to, Line line, int) { *as<Index>(to) = find(line); });
   }};
 }
 
 Kernel make_sort(const Layout& result, const Layout& x, bool descending) {
-  const Index length = x.dims[1];
-  const auto run = [=, read = entry_reader(x.type)](const Call& call) {
-    for_each_line(call, result, x, [&](std::byte* to, const std::byte* from, int thread) {
+  const Index count = result.dims[1];
+  const auto find = with_element(x.type, []<class T>(T) { return &find_least<T>; });
+  const auto run = [=](const Call& call) {
+    for_each_line(call, result, x, [&](std::byte* to, Line line, int thread) {
       auto* entries = as<Entry>(call.memory_of(thread));
-      read(entries, from, x.strides[1], 0, length, descending ? ~Key{0} : 0);
-      std::sort(entries, entries + length);
-      for (Index i = 0; i < length; ++i) *as<Index>(to + i * result.strides[1]) = entries[i].position;
+      find(entries, count, line, descending ? ~Key{0} : 0);
+      for (Index i = 0; i < count; ++i) *as<Index>(to + i * result.strides[1]) = entries[i].position;
     });
   };
-  return {.run = run, .thread_bytes = length * Index{sizeof(Entry)}};
+  return {.run = run, .thread_bytes = room_for(count, x.dims[1]) * Index{sizeof(Entry)}};
 }
 
 }  // namespace stoker::kernels

@@ -23,6 +23,7 @@ class Team {
 
   /// Runs `lead` on this thread, with the others standing by for its calls of `share_out`.
   void assemble(const std::function<void()>& lead);
+  bool is_assembled() const { return !is_dismissed_; }
 
   /// Calls `work(begin, end, thread)` on runs that cover all the shares, each of which has `parts`. A thread
   /// calls a copy of its own.
@@ -65,7 +66,7 @@ class Team {
   Padded<std::uint64_t> finished_;
   /// One that bears an earlier number is whole.
   std::vector<Padded<Round>> shares_;
-  std::atomic<bool> is_dismissed_ = false;
+  std::atomic<bool> is_dismissed_ = true;
   const void* work_ = nullptr;
   void (*call_)(Team&, Run first, Round, int thread) = nullptr;
   alignas(cache_line) std::uint64_t offered_ = 0;

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -40,6 +41,11 @@ class Executor {
   virtual void run(std::uint32_t stretch, const Frame& frame, Stream stream) = 0;
   /// Runs the stretch, waits, and gives the microseconds that each step adds to it.
   virtual std::vector<double> profile(std::uint32_t stretch, const Frame& frame, Stream stream) = 0;
+  /// Calls `turn`, which runs stretches, until it gives false.
+  virtual void repeat(const std::function<bool()>& turn) {
+    while (turn()) {
+    }
+  }
   /// The message of a check that has failed in finished steps since the last call.
   virtual std::optional<std::uint32_t> take_failure() = 0;
 };

@@ -159,11 +159,13 @@ void Interpreter::perform(const plan::Append& append) {
 }
 
 void Interpreter::perform(const plan::While& loop) {
-  while (shapes_[loop.condition()] != 0) {
+  if (shapes_[loop.condition()] == 0) return;
+  executor_->repeat([&] {
     if (is_cancelled_.load(std::memory_order_relaxed) || CancelScope::is_cancelled())
       fail(ErrorCode::cancelled, "the run was cancelled");
     for (const plan::Action* action : items(loop.body())) perform(*action);
-  }
+    return shapes_[loop.condition()] != 0;
+  });
 }
 
 }  // namespace stoker::runtime

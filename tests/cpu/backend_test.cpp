@@ -93,6 +93,7 @@ TEST(CpuBackend, MalformedStepsAreRefused) {
       [](Step& conv, Step&) { *conv.result->address = *conv.operands[1]->address; },
       [](Step&, Step& matmul) { matmul.program->literals.clear(); },
       [](Step&, Step& matmul) { matmul.program->instructions[0] = {0, 1, 0, 250, 11}; },
+      [](Step& conv, Step&) { conv.operands[0]->lookup = std::make_unique<plan::CpuLookup>(); },
       // A map that is sound but for its operands, through which it could be chained to the step before.
       [](Step&, Step& matmul) {
         matmul.operation = plan::CpuOperation::map;

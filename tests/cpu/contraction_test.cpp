@@ -128,6 +128,22 @@ TEST(CpuMatMul, AgreesWithPlainLoops) {
   }
 }
 
+TEST(CpuMatMul, AFewRowsMeetManyColumns) {
+  for (int seed = 0; seed < 90; ++seed) {
+    Trial trial(seed);
+    const DataType type = any_number_type(trial);
+    const Shape shape{trial.between(1, 2), trial.one_of<Index>({1, 1, 1, 3}), trial.between(64, 400)};
+    const Index depth = trial.one_of<Index>({1, 7, 40, 2100});
+    const Array a = trial.integers(type, with(shape, 2, depth));
+    const Array b = trial.integers(type, trial.chance(0.7) ? Shape{depth, shape[2]} : with(shape, 1, depth));
+    Edge y =
+        ir::matmul(trial.strided(a, true), trial.chance(0.6) ? trial.constant(b) : trial.strided(b, true));
+    Array expected = matmul_reference(a, b, shape);
+    add_epilogue(trial, y, expected);
+    ASSERT_TRUE(agree(run_at_any_precision(trial, y), expected));
+  }
+}
+
 TEST(CpuMatMul, LargeWeightsAreCutIntoChunks) {
   for (int seed = 0; seed < 3; ++seed) {
     Trial trial(seed);
@@ -196,7 +212,8 @@ TEST(CpuConv, AgreesWithPlainLoops) {
     const bool is_depthwise = trial.chance(0.3);
     const Index groups = is_depthwise ? trial.between(2, 80) : trial.one_of<Index>({1, 1, 2, 3});
     const Index depth = is_depthwise ? 1 : trial.one_of<Index>({1, 3, 4, 17});
-    Shape x_shape{trial.between(1, 2)}, weight_shape{groups * (is_depthwise ? 1 : trial.between(1, 24))};
+    Shape x_shape{trial.between(1, 2)},
+        weight_shape{groups * (is_depthwise ? trial.one_of<Index>({1, 1, 3}) : trial.between(1, 24))};
     std::vector<ir::Sliding> axes(trial.between(1, 3));
     for (ir::Sliding& axis : axes) {
       axis = {trial.between(1, 3), trial.between(1, 2), trial.chance(0.2) ? 2 : 1, trial.between(0, 2),
@@ -220,6 +237,16 @@ TEST(CpuConv, DepthwiseFiltersAndSmallGroupsOfEveryWidth) {
     const Array x = trial.integers(DataType::fp32, {1, 3, trial.between(1, 40), groups * group_size});
     const Array weights = trial.integers(x.type, {x.shape[3], 2, along.size, group_size});
     check_conv(trial, x, weights, {{2, 1, 1, 1, 0}, along}, groups);
+  }
+}
+
+TEST(CpuConv, TapsThatReachFarIntoThePadding) {
+  for (int seed = 0; seed < 30; ++seed) {
+    Trial trial(seed);
+    const Index dilation = trial.between(2, 20);
+    const ir::Sliding axis{3, 1, dilation, dilation, dilation};
+    const Array x = trial.integers(DataType::fp32, {1, trial.between(1, 9), trial.between(1, 20), 8});
+    check_conv(trial, x, trial.integers(x.type, {trial.between(1, 140), 3, 3, 8}), {axis, axis}, 1);
   }
 }
 

@@ -2,6 +2,8 @@
 #include <stoker/error.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 
 #include "cpu/trial.h"
 
@@ -224,6 +226,60 @@ TEST(CpuIndexing, GatherPicksAlongAnAxis) {
   }
 }
 
+TEST(CpuIndexing, AMapLooksUpWhatOnlyItReads) {
+  int fused = 0;
+  for (int seed = 0; seed < 200; ++seed) {
+    Trial trial(seed);
+    const Shape shape = trial.any_shape(static_cast<int>(trial.between(1, 3)));
+    const auto axis = static_cast<int>(trial.between(0, std::ssize(shape) - 1));
+    const Index size = trial.between(1, 9);
+    const Array x =
+        trial.integers(trial.one_of({DataType::fp32, DataType::fp16, DataType::int64, DataType::int8}),
+                       with(shape, axis, size));
+    const Edge table = trial.strided(x);
+    std::vector<Tracked> terms;
+    for (Index count = trial.one_of<Index>({1, 2, 4, 25}); count > 0; --count) {
+      const Array indices = any_indices(trial, shape, axis, size);
+      terms.push_back(
+          {ir::gather(table, trial.strided(indices), axis),
+           {x.type, shape, [&](const Shape& i) { return x.at(indexed(i, indices, axis, size)); }}});
+    }
+    Tracked total = terms.back();
+    for (const Tracked& term : terms) {
+      total = {total.edge + term.edge,
+               {x.type, shape, [&](const Shape& i) { return total.value.at(i) + term.value.at(i); }}};
+    }
+    ASSERT_TRUE(agree(trial.run(total.edge), total.value));
+    fused += std::ranges::count(trial.steps(), "gather") <= 1 && terms.size() == 4;
+  }
+  EXPECT_GT(fused, 20);
+}
+
+TEST(CpuIndexing, ALookupSurvivesAnyReshape) {
+  for (int seed = 0; seed < 150; ++seed) {
+    Trial trial(seed);
+    const Shape shape = trial.any_shape(3);
+    const auto axis = static_cast<int>(trial.between(0, 2));
+    const Array x = trial.integers(DataType::fp32, with(shape, axis, 5));
+    const Array indices = any_indices(trial, shape, axis, 5);
+    const Tracked picked = reshaped(
+        trial, {ir::gather(trial.strided(x), trial.strided(indices), axis),
+                {x.type, shape, [&](const Shape& i) { return x.at(indexed(i, indices, axis, 5)); }}});
+    ASSERT_TRUE(agree(trial.run(picked.edge * picked.edge), {x.type, picked.value.shape, [&](const Shape& i) {
+                                                               return std::pow(picked.value.at(i), 2);
+                                                             }}));
+  }
+}
+
+TEST(CpuIndexing, ALookupIsNotTakenForItsFirstEntry) {
+  Trial trial(0);
+  const Edge x = trial.input({DataType::fp32, {4}, [](const Shape& i) { return 10 + i[0]; }}, true);
+  const Edge indices = trial.input({DataType::int64, {3}, [](const Shape& i) { return 3 - i[0]; }}, true);
+  EXPECT_TRUE(agree(trial.run(ir::gather(x, indices, 0) - ir::slice_axis(x, 0, 0, 1)),
+                    {DataType::fp32, {3}, [](const Shape& i) { return 3 - i[0]; }}));
+  EXPECT_THAT(trial.steps(), ElementsAre("map"));
+}
+
 TEST(CpuIndexing, ScatterAppliesUpdatesInOrder) {
   using enum ir::Reduction;
   for (int seed = 0; seed < 150; ++seed) {
@@ -254,12 +310,13 @@ TEST(CpuIndexing, ScatterAppliesUpdatesInOrder) {
 
 TEST(CpuIndexing, AnIndexOutOfRangeFailsTheRun) {
   for (const double index : {4.0, -5.0, 0x1p40}) {
-    for (const bool is_gather : {false, true}) {
+    for (const int kind : {0, 1, 2}) {
       Trial trial(0);
       const Edge x = trial.input(trial.reals(DataType::fp32, {4}));
       const Edge indices =
           trial.input({DataType::int64, {4}, [&](const Shape& i) { return i[0] == 2 ? index : 0; }});
-      const Edge y = is_gather ? ir::gather(x, indices, 0) : ir::scatter(x, indices, x, 0);
+      const Edge y = std::array{ir::gather(x, indices, 0), ir::gather(x, indices, 0) + 1,
+                                ir::scatter(x, indices, x, 0)}[kind];
       EXPECT_THAT([&] { trial.run(y); }, ThrowsMessage<Error>(HasSubstr("out of range")));
     }
   }

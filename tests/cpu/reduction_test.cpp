@@ -178,11 +178,15 @@ TEST(CpuSort, PositionsAreStableAndNanIsGreatest) {
       best.set(start, nan == line.end() ? order[0] : static_cast<double>(nan - line.begin()));
     });
     const Edge input = trial.strided(x);
+    const Index count = trial.between(0, std::min(shape[axis], trial.one_of<Index>({3, 1000})));
     const auto results =
         trial.run({ir::sort(input, axis, descending),
-                   ir::arg_reduce(descending ? Reduction::max : Reduction::min, input, axis)});
+                   ir::arg_reduce(descending ? Reduction::max : Reduction::min, input, axis),
+                   ir::slice_axis(ir::sort(trial.strided(x), axis, descending), axis, 0, count)});
     ASSERT_TRUE(agree(results[0], sorted));
     ASSERT_TRUE(agree(results[1], best));
+    ASSERT_TRUE(agree(results[2],
+                      {sorted.type, with(shape, axis, count), [&](const Shape& i) { return sorted.at(i); }}));
   }
 }
 

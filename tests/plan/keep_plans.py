@@ -94,6 +94,20 @@ def detections(random):
     }
 
 
+def ranking(random):
+    model = from_text(
+        """ranking (float[1, 2, height, 5] heat) => (float[1, 2, rows, 3] top, int64[1, 2, rows, 3] places) {
+            larger = Resize<mode = "linear">(heat, "", scales)
+            top, places = TopK(larger, count)
+        }""",
+        scales=np.array([1, 1, 2, 3], np.float32),
+        count=np.array([3]),
+    )
+    return model, {
+        "heat": np.cumsum(random.random((1, 2, 4, 5), np.float32), -1) * np.float32([0, 1, 2, 3, 1])
+    }
+
+
 class Smoother(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -115,7 +129,7 @@ def keep_state(folder):
 def main(folder):
     folder.mkdir()
     keep_state(folder)
-    for make in (picture, text, control, detections):
+    for make in (picture, text, control, detections, ranking):
         model, inputs = make(np.random.default_rng(0))
         names = [output.name for output in model.graph.output]
         outputs = dict(zip(names, open_onnxruntime(model).run(names, inputs), strict=True))

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/data_type.h"
+#include "scalar/program.h"
 
 namespace stoker::codegen::cpu {
 namespace {
@@ -10,7 +11,8 @@ namespace {
 using ir::Edge;
 using ir::Edges;
 
-// Each member adds at most six values to a program, which may have 128.
+// A program takes at most this many for each member, and two for its result.
+constexpr std::size_t member_values = 6;
 constexpr std::size_t most_members = 20;
 
 bool is_heavy(Edge node) { return node->is<ir::MatMul, ir::Conv, ir::Normalize>(); }
@@ -29,6 +31,10 @@ bool restores_rows(Edge node, const ir::Uses& uses) {
 }
 
 }  // namespace
+
+std::size_t Group::spare_values() const {
+  return scalar::Program::max_values - member_values * members.size() - 2;
+}
 
 DataType arithmetic_type(DataType type) { return is_half(type) ? DataType::fp32 : type; }
 

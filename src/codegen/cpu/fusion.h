@@ -15,6 +15,8 @@ struct Group {
   ir::Edges members;
 
   ir::Edge root() const { return members.back(); }
+  /// How many more values its program is sure to have room for.
+  std::size_t spare_values() const;
 };
 
 /// fp32 for the half types.

@@ -3,15 +3,8 @@
 #include "codegen/cpu/lowering.h"
 
 namespace stoker::codegen::cpu {
-namespace {
 
 using plan::CpuOperation;
-
-std::string index_message(ir::Edge node) {
-  return (node->origin.empty() ? "" : "node \"" + node->origin + "\": ") + "an index is out of range";
-}
-
-}  // namespace
 
 View Lowering::lower(Edge node, const ir::Iota& /*op*/) {
   View result = placement_.allocate(node, DataType::int64);
@@ -80,18 +73,6 @@ View Lowering::lower(Edge node, const ir::Concat& op) {
   return result;
 }
 
-View Lowering::lower(Edge node, const ir::Gather& op) {
-  const View& x = operand(node, 0);
-  Dims shape = node->shape;
-  shape[op.axis] = x.shape[op.axis];
-  View result = placement_.allocate(node, x.type, &View::is_packed);
-  plan::CpuStepT& step =
-      steps_.add(CpuOperation::gather, result, {x.broadcast(shape), operand(node, 1).broadcast(node->shape)});
-  step.axis = op.axis;
-  step.message = plan_.message(index_message(node));
-  return result;
-}
-
 View Lowering::lower(Edge node, const ir::Scatter& op) {
   const View& x = operand(node, 0);
   const DataType type = op.reduction ? arithmetic_type(node->type) : x.type;
@@ -101,7 +82,7 @@ View Lowering::lower(Edge node, const ir::Scatter& op) {
   plan::CpuStepT& step =
       steps_.add(CpuOperation::scatter, result, {operand(node, 1).broadcast(updates.shape), updates});
   step.axis = op.axis;
-  step.message = plan_.message(index_message(node));
+  step.message = index_message(node->origin);
   if (op.reduction) step.combine = combining_opcode(*op.reduction, type);
   return result;
 }

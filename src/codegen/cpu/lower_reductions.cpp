@@ -50,21 +50,30 @@ View Lowering::lower(Edge node, const ir::Cumulate& op) {
   return result;
 }
 
-View Lowering::lower_positions(Edge node, CpuOperation operation, int axis, bool descending) {
-  const View& x = operand(node, 0);
-  const View lines = steps_.reshape(x, around(x.shape, axis, axis + 1));
-  View result = placement_.allocate(node, DataType::int64);
-  steps_.add(operation, steps_.reshape(result, around(node->shape, axis, axis + 1)), {lines}).descending =
-      descending;
+View Lowering::lower_positions(Edge node, CpuOperation operation, int axis, bool descending,
+                               const View& result) {
+  const auto lines = [&](const View& view) {
+    return steps_.reshape(view, around(view.shape, axis, axis + 1));
+  };
+  steps_.add(operation, lines(result), {lines(operand(node, 0))}).descending = descending;
   return result;
 }
 
 View Lowering::lower(Edge node, const ir::ArgReduce& op) {
-  return lower_positions(node, CpuOperation::arg_reduce, op.axis, op.reduction == ir::Reduction::max);
+  return lower_positions(node, CpuOperation::arg_reduce, op.axis, op.reduction == ir::Reduction::max,
+                         placement_.allocate(node, DataType::int64));
 }
 
+// Where a slice takes only the first positions, as for the top k, the view has no others.
 View Lowering::lower(Edge node, const ir::Sort& op) {
-  return lower_positions(node, CpuOperation::sort, op.axis, op.descending);
+  const Edge user = uses_.is_used_once(node) ? uses_.users(node).front() : nullptr;
+  const auto* slice = user ? user->as<ir::Slice>() : nullptr;
+  const bool is_partial = slice != nullptr && slice->starts[op.axis] == 0 && slice->steps[op.axis] == 1;
+  Dims shape = node->shape;
+  if (is_partial) shape[op.axis] = user->shape[op.axis];
+  return lower_positions(
+      node, CpuOperation::sort, op.axis, op.descending,
+      is_partial ? steps_.temporary(DataType::int64, shape) : placement_.allocate(node, DataType::int64));
 }
 
 View Lowering::lower(Edge node, const ir::Nms& /*op*/) {

@@ -49,6 +49,10 @@ void Lowering::lower_node(Edge node) {
   placement_.set_view(node, std::visit(lower_kind, node->op));
 }
 
+std::uint32_t Lowering::index_message(const std::string& origin) {
+  return plan_.message((origin.empty() ? "" : "node \"" + origin + "\": ") + "an index is out of range");
+}
+
 std::uint8_t combining_opcode(ir::Reduction reduction, DataType type) {
   using enum ir::Opcode;
   const bool is_bool = type == DataType::boolean;

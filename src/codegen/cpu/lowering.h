@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "codegen/cpu/fusion.h"
@@ -31,7 +33,15 @@ class Lowering {
  private:
   using Edge = ir::Edge;
 
+  /// The gathers that a group's step does itself.
+  struct Lookups {
+    std::string origin;
+    /// By the id of the node that the group reads, whose view is that of the first entries.
+    std::map<int, Lookup> by_node;
+  };
+
   void lower_node(Edge node);
+  std::uint32_t index_message(const std::string& origin);
   const View& operand(Edge node, int index) { return placement_.view(node->operands[index]); }
 
   // ---- lower_movement.cpp
@@ -43,8 +53,11 @@ class Lowering {
   View lower(Edge node, const ir::Slice& op);
   View lower(Edge node, const ir::Pad& op);
   View lower(Edge node, const ir::Concat& op);
-  View lower(Edge node, const ir::Gather& op);
   View lower(Edge node, const ir::Scatter& op);
+
+  // ---- lower_gathers.cpp
+  View lower(Edge node, const ir::Gather& op);
+  bool leave_to_map(Edge gather, std::optional<View> first_entries, Lookup lookup);
 
   // ---- lower_reductions.cpp
   View lower(Edge node, const ir::Reduce& op);
@@ -55,7 +68,8 @@ class Lowering {
   View lower(Edge node, const ir::Nms& op);
   View lower(Edge node, const ir::Softmax& op);
   View lower(Edge node, const ir::Attention& op);
-  View lower_positions(Edge node, plan::CpuOperation operation, int axis, bool descending);
+  View lower_positions(Edge node, plan::CpuOperation operation, int axis, bool descending,
+                       const View& result);
   View lower_along_last_axis(Edge node, int axis);
 
   // ---- lower_groups.cpp
@@ -75,6 +89,7 @@ class Lowering {
   Fusion fusion_;
   StepWriter steps_;
   Placement placement_;
+  std::unordered_map<const Group*, Lookups> lookups_;
 };
 
 /// The opcode that joins two elements of this type, as plans store it.

@@ -21,6 +21,12 @@ std::size_t find_or_add(std::vector<T>& list, const T& item) {
 
 }  // namespace
 
+std::size_t Program::find(const View& view) const {
+  std::size_t i = 0;
+  while (i < arguments.size() && (lookups.contains(i) || !arguments[i].is_same(view))) ++i;
+  return i;
+}
+
 Value ProgramWriter::add(Kind kind, std::size_t index, DataType type) {
   const auto found = std::ranges::find_if(
       entries_, [&](const Entry& entry) { return entry.kind == kind && entry.index == index; });
@@ -34,14 +40,22 @@ Value ProgramWriter::element() {
   return add(Kind::input, 0, DataType::fp32);
 }
 
+Value ProgramWriter::add_argument(const View& view) {
+  program_.arguments.push_back(view);
+  program_.code.inputs.push_back(view.type);
+  return add(Kind::input, program_.code.inputs.size() - 1, view.type);
+}
+
 Value ProgramWriter::argument(const View& view) {
-  auto& [code, arguments] = program_;
-  const auto found = std::ranges::find_if(arguments, [&](const View& other) { return other.is_same(view); });
-  if (found != arguments.end())
-    return add(Kind::input, code.inputs.size() - (arguments.end() - found), view.type);
-  arguments.push_back(view);
-  code.inputs.push_back(view.type);
-  return add(Kind::input, code.inputs.size() - 1, view.type);
+  const std::size_t from_end = program_.arguments.size() - program_.find(view);
+  return from_end == 0 ? add_argument(view)
+                       : add(Kind::input, program_.code.inputs.size() - from_end, view.type);
+}
+
+Value ProgramWriter::argument(const View& view, const Lookup& lookup) {
+  argument(lookup.indices);
+  program_.lookups.emplace(program_.arguments.size(), lookup);
+  return add_argument(view);
 }
 
 Value ProgramWriter::literal(scalar::Literal literal) {

@@ -51,6 +51,10 @@ plan::CpuStepT& StepWriter::add(plan::CpuOperation operation, const std::optiona
     step.program = describe_code(program->code);
     for (const View& argument : program->arguments)
       step.program->arguments.push_back(describe(argument, reads, description));
+    for (const auto& [argument, lookup] : program->lookups) {
+      step.program->arguments[argument]->lookup = std::make_unique<plan::CpuLookup>(
+          program->find(lookup.indices), plan_.expression(lookup.count), plan_.expression(lookup.stride));
+    }
   }
   if (result) {
     step.result = describe(*result, writes, description);

@@ -2,6 +2,8 @@
 
 #include "cpu/loops.h"
 
+#include <cmath>
+
 #include "cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -47,6 +49,34 @@ HWY_INLINE Vector logarithm(Vector x) {
   const Vector inside = hn::IfThenElse(x == splat(infinity), x, hn::Log(floats, x));
   return hn::IfThenElse(x > splat(0), inside, outside);
 }
+
+HWY_INLINE Vector exponential_less_one(Vector x) {
+  return keep_nan(x, hn::Expm1(floats, hn::Clamp(x, splat(-110), splat(100))));
+}
+
+// The second factor makes up for the rounding of the sum.
+HWY_INLINE Vector logarithm_of_one_more(Vector x) {
+  const Vector sum = x + splat(1);
+  return hn::IfThenElse(hn::Or(sum == splat(1), x == splat(infinity)), x,
+                        logarithm(sum) * (x / (sum - splat(1))));
+}
+
+// Puts the C library's result in the lanes that are NaN or beyond the domain of Highway's `result`.
+HWY_INLINE Vector for_any_angle(Vector x, Vector result, float (*exact)(float)) {
+  constexpr float limit = 39000;
+  if (hn::AllTrue(floats, hn::Abs(x) <= splat(limit))) return result;
+  float angles[lanes], results[lanes];
+  store(x, angles);
+  store(result, results);
+  for (Index i = 0; i < lanes; ++i) results[i] = std::abs(angles[i]) <= limit ? results[i] : exact(angles[i]);
+  return load(results);
+}
+
+HWY_INLINE Vector sine(Vector x) {
+  return hn::IfThenElse(x == splat(0), x, for_any_angle(x, hn::Sin(floats, x), sinf));
+}
+HWY_INLINE Vector cosine(Vector x) { return for_any_angle(x, hn::Cos(floats, x), cosf); }
+HWY_INLINE Vector arctangent(Vector x) { return keep_nan(x, hn::Atan(floats, x)); }
 
 HWY_INLINE Vector hyperbolic_tangent(Vector x) { return keep_nan(x, hn::Tanh(floats, x)); }
 
@@ -151,7 +181,12 @@ Loop find_vector_loop(Opcode opcode, DataType operand) {
     case Opcode::ceil: return unary<rounded_up>;
     case Opcode::round: return unary<rounded>;
     case Opcode::exp: return unary<exponential>;
+    case Opcode::expm1: return unary<exponential_less_one>;
     case Opcode::log: return unary<logarithm>;
+    case Opcode::log1p: return unary<logarithm_of_one_more>;
+    case Opcode::sin: return unary<sine>;
+    case Opcode::cos: return unary<cosine>;
+    case Opcode::atan: return unary<arctangent>;
     case Opcode::tanh: return unary<hyperbolic_tangent>;
     case Opcode::erf: return unary<error_function>;
     case Opcode::sigmoid: return unary<sigmoid>;

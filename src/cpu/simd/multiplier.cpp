@@ -35,8 +35,8 @@ struct Int32Words : PlainSums {
 
 }  // namespace
 
-Multiplier vector_multiplier() { return {multiply<Fp32Words>, lanes, panel_vectors}; }
-Multiplier int32_multiplier() { return {multiply<Int32Words, 2>, lanes, 2}; }
+Multiplier vector_multiplier() { return tiled_multiplier<Fp32Words>(); }
+Multiplier int32_multiplier() { return tiled_multiplier<Int32Words, 2>(); }
 
 }  // namespace stoker::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

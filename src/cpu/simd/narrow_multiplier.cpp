@@ -62,7 +62,7 @@ HWY_FLATTEN void round_columns(Tile to, Tile from, Index depth, Index columns) {
 
 std::optional<NarrowMultiplier> bf16_multiplier() {
   if (!__builtin_cpu_supports("avx512bf16")) return std::nullopt;
-  return NarrowMultiplier{{multiply<Bf16Words>, lanes, panel_vectors}, 2, 0, round_rows, round_columns};
+  return NarrowMultiplier{tiled_multiplier<Bf16Words>(), 2, 0, round_rows, round_columns};
 }
 #else
 std::optional<NarrowMultiplier> bf16_multiplier() { return std::nullopt; }
@@ -159,9 +159,8 @@ HWY_FLATTEN void pack_columns(Tile to, Tile from, Index depth, Index columns) {
 
 std::optional<NarrowMultiplier> byte_multiplier() {
   if (!(lanes == 16 ? __builtin_cpu_supports("avx512vnni") : __builtin_cpu_supports("avxvnni")))
-    return NarrowMultiplier{
-        {multiply<ShortWords>, lanes, panel_vectors}, 2, 0, shorten_rows, pack_columns<16>};
-  return NarrowMultiplier{{multiply<ByteWords>, lanes, panel_vectors}, 4, 1, shift_rows, pack_columns<8>};
+    return NarrowMultiplier{tiled_multiplier<ShortWords>(), 2, 0, shorten_rows, pack_columns<16>};
+  return NarrowMultiplier{tiled_multiplier<ByteWords>(), 4, 1, shift_rows, pack_columns<8>};
 }
 #else
 std::optional<NarrowMultiplier> byte_multiplier() { return std::nullopt; }

@@ -11,6 +11,7 @@
 #endif
 
 #include <algorithm>
+#include <span>
 
 #include "base/integer.h"
 #include "cpu/multiplier.h"
@@ -27,6 +28,9 @@ struct PlainSums {
 // Four need 32 registers.
 inline constexpr int panel_vectors = HWY_ARCH_ARM_A64 || lanes >= 16 ? 4 : 2;
 
+// It takes this many to hide the latency of two multipliers.
+inline constexpr int least_sums = 8;
+
 /// Walks ahead of the loads, through memory that a later product reads.
 struct Prefetcher {
   const std::byte* next;
@@ -39,23 +43,26 @@ struct Prefetcher {
   }
 };
 
-// Each turn of the loop takes this many `words`.
-template <class Words, int words, int rows, int vectors>
+// Each turn of the loop takes this many `words`. The sums may span several panels, each `width` vectors wide.
+template <class Words, int words, int width, int rows, int vectors>
 HWY_INLINE void add_segment(Sums<rows, vectors>& sums, const Product& product, const std::byte* const* starts,
                             const float*& b, Prefetcher& prefetcher) {
+  const auto column = [&b, stride = product.panel_stride / Index{sizeof(float)}](int i) {
+    return b + i / width * stride + i % width * lanes;
+  };
   const std::byte* a[rows];
   STOKER_UNROLLED for (int row = 0; row < rows; ++row) a[row] = starts[row];
-  const float* end = b + product.depth * vectors * lanes;
+  const float* end = b + product.depth * width * lanes;
   const Index step = product.a_step;
   Index offset = product.a_offset;
   while (b != end) {
     // Narrow panels have no load to spare.
-    if constexpr (vectors > 1) prefetcher.advance(words);
-    STOKER_UNROLLED for (int word = 0; word < words; ++word, offset += step, b += vectors * lanes) {
+    if constexpr (vectors > 1 && vectors == width) prefetcher.advance(words);
+    STOKER_UNROLLED for (int word = 0; word < words; ++word, offset += step, b += width * lanes) {
       // Were it to see through the offset, GCC would keep a pointer for each row of each word.
       asm("" : "+r"(offset));
       Vector right[vectors];
-      STOKER_UNROLLED for (int i = 0; i < vectors; ++i) right[i] = load(b + i * lanes);
+      STOKER_UNROLLED for (int i = 0; i < vectors; ++i) right[i] = load(column(i));
       STOKER_UNROLLED for (int row = 0; row < rows; ++row) {
         const Vector left = splat(*as<float>(a[row] + offset));
         STOKER_UNROLLED for (int i = 0; i < vectors; ++i) sums.at[row][i] =
@@ -65,7 +72,7 @@ HWY_INLINE void add_segment(Sums<rows, vectors>& sums, const Product& product, c
   }
   STOKER_UNROLLED for (int row = 0; row < rows; ++row) {
     STOKER_UNROLLED for (int i = 0; i < vectors; ++i) sums.at[row][i] =
-        Words::end(sums.at[row][i], a[row] + offset, b + i * lanes);
+        Words::end(sums.at[row][i], a[row] + offset, column(i));
   }
 }
 
@@ -83,7 +90,7 @@ HWY_INLINE void prefetch(const Output& output, Index row, Index column) {
 }
 
 // Does as many tiles as fit, from `row` up to `end`. Several `words` are for whole panels only.
-template <class Words, int rows, int vectors, int words = 1>
+template <class Words, int rows, int vectors, int words = 1, int width = vectors>
 HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const Product& product, Index& row, Index end,
                                              Prefetcher& shared_prefetcher) {
   // Beside only twelve products, the loop's own instructions cost a sixth of a core that two threads share.
@@ -100,21 +107,25 @@ HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const Product& product, Index& row,
     Sums<rows, vectors> sums;
     const float* b = as<float>(product.b);
     for (Index segment = 0; segment < product.segments; ++segment) {
-      add_segment<Words, words>(sums, product, product.a + segment * region.rows + row, b, prefetcher);
+      const std::span<const std::byte* const, rows> starts(product.a + segment * region.rows + row, rows);
+      if (std::ranges::all_of(starts, [&](const std::byte* start) { return start == product.padding; })) {
+        b += product.depth * width * lanes;
+      } else {
+        add_segment<Words, words, width>(sums, product, starts.data(), b, prefetcher);
+      }
     }
     sums.write(product.output, {region.row + row, rows, region.column, region.columns});
   }
   shared_prefetcher.next = prefetcher.next;
 }
 
-template <class Words, int vectors = panel_vectors>
+template <class Words, int vectors>
 void multiply(const Product& product) {
   if constexpr (vectors > 1) {
     if (product.region.columns <= (vectors - 1) * lanes) return multiply<Words, vectors - 1>(product);
   }
   constexpr Index row_bytes = vectors * lanes * sizeof(float);
-  // It takes eight sums to hide the latency of two multipliers.
-  constexpr int tile_rows = vectors == 1 ? 8 : Multiplier::tile_rows;
+  constexpr int tile_rows = vectors == 1 ? least_sums : Multiplier::tile_rows;
   const Index rows = product.region.rows;
   Prefetcher prefetcher{product.b, 0, 0};
   if (product.prefetches) {
@@ -137,6 +148,17 @@ void multiply(const Product& product) {
   if (rows - row >= 3) multiply_tiles<Words, 3, vectors>(product, row, rows, prefetcher);
   if (rows - row >= 2) multiply_tiles<Words, 2, vectors>(product, row, rows, prefetcher);
   if (rows - row >= 1) multiply_tiles<Words, 1, vectors>(product, row, rows, prefetcher);
+}
+
+template <class Words, int vectors = panel_vectors>
+Multiplier tiled_multiplier() {
+  const auto multiply_any = [](const Product& product) HWY_ATTR {
+    if (product.region.columns <= vectors * lanes) return multiply<Words, vectors>(product);
+    Index row = 0;
+    Prefetcher none{};
+    multiply_tiles<Words, 1, least_sums, 1, vectors>(product, row, 1, none);
+  };
+  return {multiply_any, lanes, vectors, least_sums / vectors};
 }
 
 }  // namespace stoker::kernels::HWY_NAMESPACE

@@ -9,7 +9,6 @@
 
 #include <hwy/highway.h>
 
-#include <cstring>
 #include <limits>
 #include <numbers>
 
@@ -38,25 +37,37 @@ HWY_INLINE Vector splat(float value) { return hn::Set(floats, value); }
 template <class Tag>
 HWY_INLINE hn::Vec<Tag> load(Tag tag, const hn::TFromD<Tag>* from, Index count) {
   if (count >= lanes) return hn::LoadU(tag, from);
-#if HWY_MEM_OPS_MIGHT_FAULT
+  // AVX2 has masks for whole words only.
+  if constexpr (!HWY_MEM_OPS_MIGHT_FAULT || (HWY_TARGET == HWY_AVX2 && sizeof *from == 4))
+    return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
   hn::TFromD<Tag> padded[lanes] = {};
   for (Index i = 0; i < lanes; ++i) padded[i] = i < count ? from[i] : 0;
   return hn::LoadU(tag, padded);
+}
+
+/// Stores less than a vector.
+template <class Tag>
+HWY_INLINE void store_part([[maybe_unused]] Tag tag, hn::Vec<Tag> value, hn::TFromD<Tag>* to, Index count) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_SCALAR
+  hn::BlendedStore(value, hn::FirstN(tag, count), tag, to);
 #else
-  return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
+  // A half, a quarter and so on, one for each bit of the count. AMD's masked store is slower.
+  if constexpr (constexpr Index size = hn::MaxLanes(Tag()) / 2; size > 0) {
+    constexpr hn::Half<Tag> half;
+    auto rest = hn::LowerHalf(half, value);
+    if ((count & size) != 0) {
+      hn::StoreU(rest, half, to);
+      rest = hn::UpperHalf(half, value);
+    }
+    store_part(half, rest, to + (count & size), count);
+  }
 #endif
 }
 
 template <class Tag>
 HWY_INLINE void store(Tag tag, hn::Vec<Tag> value, hn::TFromD<Tag>* to, Index count) {
   if (count >= lanes) return hn::StoreU(value, tag, to);
-#if HWY_MEM_OPS_MIGHT_FAULT
-  hn::TFromD<Tag> padded[lanes];
-  hn::StoreU(value, tag, padded);
-  std::memcpy(to, padded, count * sizeof *to);
-#else
-  hn::BlendedStore(value, hn::FirstN(tag, count), tag, to);
-#endif
+  store_part(tag, value, to, count);
 }
 
 HWY_INLINE Vector load(const float* from, Index count = lanes) { return load(floats, from, count); }

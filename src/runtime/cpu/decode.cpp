@@ -36,6 +36,20 @@ void validate_view(const plan::Plan& plan, const plan::CpuView& view) {
   validate_expressions(plan, view.strides());
 }
 
+void validate_lookup(const plan::Plan& plan, const plan::CpuStep& step, const plan::CpuView& view) {
+  expect(step.operation() == CpuOperation::map && step.program() != nullptr && &view != step.result(),
+         "has a lookup outside the arguments of a map");
+  const plan::CpuLookup& lookup = *view.lookup();
+  expect(std::max(lookup.count(), lookup.stride()) < items(plan.expressions()).size(),
+         "refers to a missing expression");
+  const auto& arguments = items(step.program()->arguments());
+  expect(lookup.indices() < arguments.size(), "has a lookup without indices");
+  const plan::CpuView& indices = *arguments[lookup.indices()];
+  const auto type = static_cast<DataType>(indices.type());
+  expect(indices.lookup() == nullptr && (type == DataType::int32 || type == DataType::int64),
+         "has a lookup without indices");
+}
+
 bool is_associative(Opcode opcode) {
   using enum Opcode;
   return std::ranges::contains(std::array{add, mul, min, max, bit_and, bit_or}, opcode);
@@ -73,7 +87,14 @@ scalar::Program program_of(const plan::CpuStep& step) {
 void validate(const plan::Plan& plan, const plan::CpuStep& step) {
   const CpuOperation operation = step.operation();
   expect(operation <= CpuOperation::MAX, "has an operation that this release does not know");
-  for (const plan::CpuView* view : views_of(step)) validate_view(plan, *view);
+  bool can_fail = operation == CpuOperation::check || operation == CpuOperation::gather ||
+                  operation == CpuOperation::scatter;
+  for (const plan::CpuView* view : views_of(step)) {
+    validate_view(plan, *view);
+    if (view->lookup() == nullptr) continue;
+    validate_lookup(plan, step, *view);
+    can_fail = true;
+  }
   validate_expressions(plan, step.values());
   expect((step.result() == nullptr) == (operation == CpuOperation::check),
          "lacks a result, or has one too many");
@@ -81,10 +102,7 @@ void validate(const plan::Plan& plan, const plan::CpuStep& step) {
     const plan::Buffer& buffer = *plan.buffers()->Get(step.result()->address()->buffer());
     expect(buffer.storage() != plan::Storage::weight, "writes to the weights");
   }
-  if (operation == CpuOperation::check || operation == CpuOperation::gather ||
-      operation == CpuOperation::scatter) {
-    expect(step.message() < items(plan.messages()).size(), "refers to a missing message");
-  }
+  if (can_fail) expect(step.message() < items(plan.messages()).size(), "refers to a missing message");
   if (const plan::CpuProgram* program = step.program()) {
     expect(plan::is_aligned(program->literals()), "has literals that are not aligned");
     expect(program_of(step).is_valid(), "has a malformed program");
@@ -99,28 +117,52 @@ void validate(const plan::Plan& plan, const plan::CpuStep& step) {
   }
 }
 
-kernels::Layout layout_of(const plan::Plan& plan, const plan::CpuView& view, const Frame& frame) {
-  kernels::Layout layout{static_cast<DataType>(view.type())};
-  const Index size = layout.element_size();
-  const Index offset = frame.values[view.address()->offset()];
+SizedView::SizedView(const plan::Plan& plan, const plan::CpuView& view, const Frame& frame)
+    : layout_{static_cast<DataType>(view.type())},
+      address_(*view.address()),
+      buffer_bytes_(plan.buffers()->Get(address_.buffer())->bytes()) {
+  const std::uint32_t rank = items(view.dims()).size();
+  sources_.reserve(std::size_t{2} * rank);
+  layout_.dims.reserve(rank);
+  layout_.strides.reserve(rank);
   Index elements = 1;
-  Index lowest = offset;
-  Index highest = offset;
-  for (std::uint32_t axis = 0; axis < items(view.dims()).size(); ++axis) {
-    const Index dim = frame.values[view.dims()->Get(axis)];
-    expect(dim >= 0, "has a negative dimension");
-    const Index stride = dim == 1 ? 0 : saturating_product(frame.values[view.strides()->Get(axis)], size);
-    layout.dims.push_back(dim);
-    layout.strides.push_back(stride);
-    elements = saturating_product(elements, dim);
-    Index& end = stride < 0 ? lowest : highest;
-    end = shape::apply(shape::Operation::add, end, saturating_product(dim - 1, stride));
+  for (std::uint32_t axis = 0; axis < rank; ++axis) {
+    const auto [size, stride] = add_axis(view.dims()->Get(axis), view.strides()->Get(axis), frame);
+    layout_.dims.push_back(size);
+    layout_.strides.push_back(stride);
+    elements = saturating_product(elements, size);
   }
   if (elements > Index{1} << 52) fail(ErrorCode::out_of_memory, "a tensor has over 2^52 elements");
-  const Index bytes = frame.values[plan.buffers()->Get(view.address()->buffer())->bytes()];
-  expect(elements == 0 || (lowest >= 0 && highest <= bytes - size && offset % size == 0),
+  if (const plan::CpuLookup* lookup = view.lookup())
+    entries_ = add_axis(lookup->count(), lookup->stride(), frame);
+}
+
+SizedView::Axis SizedView::add_axis(std::uint32_t size, std::uint32_t stride, const Frame& frame) {
+  const auto read = [&](std::uint32_t expression) {
+    return sources_.emplace_back(expression, frame.values[expression]).second;
+  };
+  Axis axis{read(size), 0};
+  expect(axis.size >= 0, "has a negative dimension");
+  if (axis.size != 1) axis.stride = saturating_product(read(stride), layout_.element_size());
+  Index& end = axis.stride < 0 ? lowest_ : highest_;
+  end = shape::apply(shape::Operation::add, end, saturating_product(axis.size - 1, axis.stride));
+  is_empty_ |= axis.size == 0;
+  return axis;
+}
+
+bool SizedView::holds_in(const Frame& frame) const {
+  return std::ranges::all_of(sources_,
+                             [&](const auto& source) { return frame.values[source.first] == source.second; });
+}
+
+void SizedView::check_bounds(const Frame& frame) const {
+  if (is_empty_) return;
+  const Index offset = frame.values[address_.offset()];
+  const Index bytes = frame.values[buffer_bytes_];
+  const Index size = layout_.element_size();
+  expect(offset >= 0 && offset < bytes && offset + lowest_ >= 0 && highest_ <= bytes - offset - size &&
+             offset % size == 0,
          "reaches outside its buffer");
-  return layout;
 }
 
 }  // namespace stoker::runtime::cpu

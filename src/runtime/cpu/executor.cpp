@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <ranges>
 #include <utility>
 
 #include "base/integer.h"
@@ -24,7 +25,7 @@ using plan::items;
 struct ReadyStep {
   const plan::Step* stored = nullptr;
   const plan::CpuStep* step = nullptr;
-  std::vector<kernels::Layout> layouts;
+  std::vector<SizedView> views;
   kernels::Indices values;
   kernels::Kernel kernel;
   /// Of the operands, then the inputs of the program, then the result.
@@ -36,16 +37,33 @@ struct ReadyStep {
 };
 
 struct ReadyStretch {
-  /// Those for which the steps are ready.
-  std::optional<std::vector<std::int64_t>> symbols;
   std::vector<ReadyStep> steps;
-  bool wants_team = false;
+  /// Those of the last frame, unless preparing for it failed.
+  std::vector<std::int64_t> symbols;
+  bool is_ready = false;
+  /// The steps that may be worth sharing between threads.
+  Index large_steps = 0;
+  bool needs_openmp = false;
 };
+
+bool is_large(const ReadyStep& step) {
+  return std::ranges::any_of(step.views, [](const SizedView& view) {
+    return view.layout().elements() >= kernels::least_parallel_work;
+  });
+}
+
+// A loop's steps mostly just move along their buffers, and so keep their kernels.
+bool holds_in(const ReadyStep& step, const Frame& frame) {
+  const auto value = [&](std::uint32_t expression) { return frame.values[expression]; };
+  return step.step != nullptr &&
+         std::ranges::all_of(step.views, [&](const SizedView& view) { return view.holds_in(frame); }) &&
+         std::ranges::equal(items(step.step->values()), step.values, {}, value);
+}
 
 bool continues(const ReadyStep& step, const ReadyStep& previous) {
   if (!step.step->chained() || step.operand_count == 0 || !step.kernel.banded || !previous.kernel.banded)
     return false;
-  const kernels::Layout &given = previous.layouts.back(), &taken = step.layouts.front();
+  const kernels::Layout &given = previous.views.back().layout(), &taken = step.views.front().layout();
   const plan::Address &written = previous.addresses.back(), &read = step.addresses.front();
   return written.buffer() == read.buffer() && written.offset() == read.offset() && given.is_dense() &&
          taken.is_dense() && given.type == taken.type && given.elements() == taken.elements() &&
@@ -65,17 +83,6 @@ std::optional<Chain> find_chain(std::span<const ReadyStep> steps, int threads) {
   return std::nullopt;
 }
 
-// A team pays for its own parallel region if two steps would have opened one.
-bool suits_team(std::span<const ReadyStep> steps) {
-  const auto is_large = [](const ReadyStep& step) {
-    return std::ranges::any_of(step.layouts, [](const kernels::Layout& layout) {
-      return layout.elements() >= kernels::least_parallel_work;
-    });
-  };
-  return std::ranges::count_if(steps, is_large) >= 2 &&
-         std::ranges::none_of(steps, [](const ReadyStep& step) { return step.kernel.needs_openmp; });
-}
-
 // oneDNN sees only one thread from within a team.
 bool suits_team_for_packing(const SharedPlan& shared, std::span<const SharedStep> steps) {
   constexpr std::uint64_t least_bytes = 1 << 20;
@@ -90,21 +97,25 @@ class CpuExecutor : public Executor {
       : shared_(shared), stretches_(shared.stretches.size()), team_(shared.threads) {}
 
   void prepare(std::uint32_t stretch, const Frame& frame) override {
-    auto& [symbols, steps, wants_team] = stretches_[stretch];
-    if (symbols && std::ranges::equal(*symbols, frame.symbols)) return;
-    symbols.reset();
+    ReadyStretch& ready = stretches_[stretch];
+    if (ready.is_ready && std::ranges::equal(ready.symbols, frame.symbols)) return;
     const std::vector<SharedStep>& shared = shared_.stretches[stretch];
-    const bool packs = steps.empty() && suits_team_for_packing(shared_, shared);
-    steps.resize(shared.size());
+    const bool packs = ready.steps.empty() && suits_team_for_packing(shared_, shared);
+    bool has_changed = !std::exchange(ready.is_ready, false);
+    ready.steps.resize(shared.size());
     with_threads(packs, [&] {
-      for (std::size_t i = 0; i < steps.size(); ++i) prepare_step(shared[i], steps[i], frame);
+      for (auto&& [stored, step] : std::views::zip(shared, ready.steps)) {
+        if (holds_in(step, frame)) {
+          for (const SizedView& view : step.views) view.check_bounds(frame);
+        } else {
+          step = make_step(stored, frame);
+          has_changed = true;
+        }
+      }
     });
-    for (std::size_t i = 0; i < steps.size(); i += steps[i].chain ? steps[i].chain->size() : 1) {
-      steps[i].chain = find_chain(std::span(steps).subspan(i), shared_.threads);
-      if (steps[i].chain) reserve_memory(0, steps[i].chain->thread_bytes());
-    }
-    wants_team = shared_.threads > 1 && suits_team(steps);
-    symbols.emplace(frame.symbols.begin(), frame.symbols.end());
+    if (has_changed) arrange(ready);
+    ready.symbols.assign_range(frame.symbols);
+    ready.is_ready = true;
   }
 
   void run(std::uint32_t stretch, const Frame& frame, Stream /*stream*/) override {
@@ -127,27 +138,41 @@ class CpuExecutor : public Executor {
     return times;
   }
 
+  // The first turn shows whether the others would each have opened a parallel region.
+  void repeat(const std::function<bool()>& turn) override {
+    const Index before = large_steps_run_;
+    if (!turn()) return;
+    with_threads(large_steps_run_ > before && !kernels::has_bf16_matrix_unit(), [&] {
+      while (turn()) {
+      }
+    });
+  }
+
   std::optional<std::uint32_t> take_failure() override { return std::exchange(failure_, std::nullopt); }
 
  private:
   template <class Work>
   void with_threads(bool as_team, const Work& work) {
-    threads_ = {shared_.threads, as_team ? &team_ : nullptr};
-    if (as_team) return team_.assemble(std::cref(work));
-    work();
+    if (!as_team || shared_.threads == 1 || team_.is_assembled()) return work();
+    team_.assemble(std::cref(work));
   }
 
-  // A step whose own layouts have not changed keeps its kernel.
-  void prepare_step(const SharedStep& shared, ReadyStep& ready, const Frame& frame) {
+  kernels::Threads threads() { return {shared_.threads, team_.is_assembled() ? &team_ : nullptr}; }
+
+  ReadyStep make_step(const SharedStep& shared, const Frame& frame) {
     const plan::CpuStep& step = *shared.step;
     ReadyStep next{shared.stored, &step};
-    for (const plan::CpuView* view : shared.views)
-      next.layouts.push_back(layout_of(shared_.plan, *view, frame));
+    std::vector<kernels::Layout> layouts;
+    std::vector<SizedView::Axis> entries;
+    for (const plan::CpuView* view : shared.views) {
+      next.views.emplace_back(shared_.plan, *view, frame).check_bounds(frame);
+      layouts.push_back(next.views.back().layout());
+      if (view->lookup() != nullptr) entries.push_back(next.views.back().entries());
+    }
     for (const std::uint32_t value : items(step.values())) next.values.push_back(frame.values[value]);
-    if (ready.step != nullptr && next.layouts == ready.layouts && next.values == ready.values) return;
 
     std::byte* weights = shared.packed ? frame.resolve(*shared.views[1]->address()) : nullptr;
-    next.kernel = make_kernel(step, {next.layouts, next.values, threads_, weights, shared.packed.get()});
+    next.kernel = make_kernel(step, {layouts, entries, next.values, threads(), weights, shared.packed.get()});
     reserve_memory(next.kernel.shared_bytes, next.kernel.thread_bytes);
     next.operand_count = items(step.operands()).size();
     for (const plan::CpuView* view : shared.views) next.addresses.push_back(*view->address());
@@ -156,7 +181,18 @@ class CpuExecutor : public Executor {
                             next.addresses.back());
     }
     next.pointers.resize(next.addresses.size());
-    ready = std::move(next);
+    return next;
+  }
+
+  void arrange(ReadyStretch& stretch) {
+    const std::span steps(stretch.steps);
+    for (std::size_t i = 0; i < steps.size(); i += steps[i].chain ? steps[i].chain->size() : 1) {
+      steps[i].chain = find_chain(steps.subspan(i), shared_.threads);
+      if (steps[i].chain) reserve_memory(0, steps[i].chain->thread_bytes());
+    }
+    stretch.large_steps = std::ranges::count_if(steps, is_large);
+    stretch.needs_openmp =
+        std::ranges::any_of(steps, [](const ReadyStep& step) { return step.kernel.needs_openmp; });
   }
 
   void reserve_memory(Index shared_bytes, Index thread_bytes) {
@@ -175,7 +211,7 @@ class CpuExecutor : public Executor {
     return {.result = pointers.back(),
             .operands = pointers.first(step.operand_count),
             .arguments = pointers.subspan(step.operand_count),
-            .threads = threads_,
+            .threads = threads(),
             .shared_memory = memory_.get(),
             .thread_memory = memory_.get() + shared_bytes_,
             .thread_memory_stride = thread_bytes_,
@@ -192,7 +228,9 @@ class CpuExecutor : public Executor {
         steps = steps.subspan(count);
       }
     };
-    with_threads(stretch.wants_team, run_all);
+    large_steps_run_ += stretch.large_steps;
+    // A team pays for its own parallel region if two steps would have opened one.
+    with_threads(stretch.large_steps >= 2 && !stretch.needs_openmp, run_all);
   }
 
   // Runs the first of the steps, or the chain that it starts, and gives how many have run.
@@ -213,7 +251,7 @@ class CpuExecutor : public Executor {
   const SharedPlan& shared_;
   std::vector<ReadyStretch> stretches_;
   kernels::Team team_;
-  kernels::Threads threads_;
+  Index large_steps_run_ = 0;
   AlignedBytes memory_;
   Index shared_bytes_ = 0, thread_bytes_ = 0;
   bool has_failed_ = false;

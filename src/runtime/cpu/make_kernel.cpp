@@ -140,9 +140,16 @@ class Factory {
 
   Kernel map() const {
     expect(operands_.empty());
-    const std::optional<kernels::Function> applied = function();
-    if (applied) return make_map(result(), *applied);
-    fail(ErrorCode::invalid_plan, "a CPU map step has no program");
+    std::optional<kernels::Function> applied = function();
+    if (!applied) fail(ErrorCode::invalid_plan, "a CPU map step has no program");
+    for (int table = 0; table < std::ssize(applied->inputs); ++table) {
+      const plan::CpuView* view = step_.program()->arguments()->Get(table);
+      if (view->lookup() == nullptr) continue;
+      const auto indices = static_cast<int>(view->lookup()->indices());
+      const auto [count, stride] = circumstances_.entries[applied->lookups.size()];
+      applied->lookups.push_back({table, indices, {applied->inputs[indices].type, count, stride}});
+    }
+    return make_map(result(), *applied);
   }
 
   Kernel integers() const {
@@ -186,8 +193,8 @@ class Factory {
   Kernel positions() const {
     expect_operands(1, 3);
     const bool is_sort = step_.operation() == CpuOperation::sort;
-    expect(result().type == DataType::int64 &&
-           result().dims == (is_sort ? x().dims : with_size(x().dims, 1, 1)));
+    const Index count = is_sort ? std::min(result().dims[1], x().dims[1]) : 1;
+    expect(result().type == DataType::int64 && result().dims == with_size(x().dims, 1, count));
     return (is_sort ? kernels::make_sort : kernels::make_arg_reduce)(result(), x(), step_.descending());
   }
 

@@ -5,6 +5,7 @@
 #include "cpu/kernel.h"
 #include "cpu/packed_weights.h"
 #include "plan/plan_generated.h"
+#include "runtime/cpu/decode.h"
 
 namespace stoker::runtime::cpu {
 
@@ -12,6 +13,8 @@ namespace stoker::runtime::cpu {
 struct Circumstances {
   /// Those of `views_of` the step.
   std::span<const kernels::Layout> layouts;
+  /// Of each view that has a lookup.
+  std::span<const SizedView::Axis> entries;
   /// The step's `values`, worked out.
   std::span<const kernels::Index> values;
   kernels::Threads threads;

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace stoker::codegen::cpu {
+
+/// Restates the nodes that the CPU's kernels cannot take as they are, or would take slowly.
+ir::GraphPtr adapt_to_kernels(const ir::GraphPtr& graph);
+
+}  // namespace stoker::codegen::cpu
