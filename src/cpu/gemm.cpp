@@ -68,12 +68,25 @@ std::optional<NarrowMultiplier> choose_narrowing(const Contraction& contraction,
   return bytes || !contraction.allow_bf16 ? bytes : bf16_multiplier();
 }
 
+// A few columns would leave most lanes idle. Long rows pay for adding up the lanes instead.
+bool suits_single_columns(const Contraction& contraction, const Gemm& gemm) {
+  const Index lanes = vector_multiplier().lanes;
+  const Index columns = contraction.result.dims.back() / gemm.groups;
+  return contraction.result.type == DataType::fp32 && gemm.step == sizeof(float) && 2 * columns <= lanes &&
+         gemm.depth >= lanes && gemm.segments * gemm.depth >= 4 * lanes * columns;
+}
+
 class BlockedProduct {
  public:
   BlockedProduct(const Contraction& contraction, Gemm gemm)
       : gemm_(std::move(gemm)),
         narrow_(choose_narrowing(contraction, gemm_)),
-        multiplier_(narrow_ ? *narrow_ : find_multiplier(contraction.result.type)),
+        form_(narrow_                                    ? Form::narrow_panels
+              : suits_single_columns(contraction, gemm_) ? Form::columns
+                                                         : Form::panels),
+        multiplier_(narrow_                  ? *narrow_
+                    : form_ == Form::columns ? column_multiplier()
+                                             : find_multiplier(contraction.result.type)),
         depth_(gemm_.segments * gemm_.depth),
         narrow_row_bytes_(narrow_ ? narrow_->row_bytes(depth_) : 0),
         columns_(contraction.result.dims.back()),
@@ -95,8 +108,7 @@ class BlockedProduct {
     const auto pack_constants = [&](std::byte* to) {
       pack(to, contraction.constant_weights, contraction.threads);
     };
-    constant_weights_ = contraction.packed->get(narrow_ ? Form::narrow_panels : Form::panels, packed_bytes(),
-                                                pack_constants, unpacker(contraction));
+    constant_weights_ = contraction.packed->get(form_, packed_bytes(), pack_constants, unpacker(contraction));
   }
 
   Index shared_bytes() const { return constant_weights_ == nullptr ? packed_bytes() : 0; }
@@ -263,6 +275,7 @@ class BlockedProduct {
 
   Gemm gemm_;
   std::optional<NarrowMultiplier> narrow_;
+  Form form_;
   Multiplier multiplier_;
   Index depth_, narrow_row_bytes_, columns_;
   Panels panels_;

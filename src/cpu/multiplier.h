@@ -62,5 +62,7 @@ struct Multiplier {
 Multiplier find_multiplier(DataType type);
 Multiplier vector_multiplier();
 Multiplier int32_multiplier();
+/// For fp32 whose segments are packed. Its panels are single columns, and its vectors run along the depth.
+Multiplier column_multiplier();
 
 }  // namespace stoker::kernels

@@ -70,6 +70,17 @@ std::optional<std::int64_t> largest_product(Edge x) {
   return std::max(a, b) <= largest_factor ? std::optional(a * b) : std::nullopt;
 }
 
+// Other convolutions may go to Winograd's method, which is not exact.
+bool is_exact_conv_of_bytes(Edge x) {
+  const auto* conv = x->as<Conv>();
+  if (conv == nullptr || x->type != DataType::int32) return false;
+  const Dim depth = shape::product(std::span(x->operands[1]->shape).subspan(1));
+  if (!depth.is_constant() || (conv->groups == 1 && depth != x->operands[1]->shape.back())) return false;
+  const std::int64_t a = magnitude(x->operands[0]);
+  const std::int64_t b = magnitude(x->operands[1]);
+  return std::max(a, b) <= largest_factor && depth.value() <= largest_sum / (a * b);
+}
+
 }  // namespace
 
 GraphPtr multiply_bytes_as_floats(const Graph& graph) {
@@ -78,7 +89,11 @@ GraphPtr multiply_bytes_as_floats(const Graph& graph) {
   const auto is_only_rounded = [&](Edge x) {
     return uses.is_used_once(x) && is_cast_to_fp32(uses.users(x)[0]);
   };
-  return rewrite(graph, [&](Graph& /*copy*/, Edge old, const Edges& in) {
+  return rewrite(graph, [&](Graph& copy, Edge old, const Edges& in) {
+    if (is_exact_conv_of_bytes(old)) {
+      const Edges factors{cast(in[0], DataType::fp32), cast(in[1], DataType::fp32)};
+      return cast(copy.add(old->op, factors, {DataType::fp32, old->shape}), DataType::int32);
+    }
     if (is_cast_to_fp32(old) && is_only_rounded(old->operands[0]) && largest_product(in[0]))
       return matmul(cast(in[0]->operands[0], DataType::fp32), cast(in[0]->operands[1], DataType::fp32));
     const std::optional<std::int64_t> largest = is_only_rounded(old) ? std::nullopt : largest_product(old);

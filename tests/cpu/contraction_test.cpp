@@ -144,6 +144,21 @@ TEST(CpuMatMul, AFewRowsMeetManyColumns) {
   }
 }
 
+TEST(CpuMatMul, LongRowsMeetAFewColumns) {
+  for (int seed = 0; seed < 90; ++seed) {
+    Trial trial(seed);
+    const Shape shape{trial.between(1, 60), trial.between(1, 4)};
+    const Array a =
+        trial.integers(DataType::fp32, {shape[0], trial.chance(0.05) ? 33001 : trial.between(30, 300)});
+    const Array b = trial.integers(a.type, {a.shape[1], shape[1]});
+    Edge y =
+        ir::matmul(trial.strided(a, true), trial.chance(0.5) ? trial.constant(b) : trial.strided(b, true));
+    Array expected = matmul_reference(a, b, shape);
+    add_epilogue(trial, y, expected);
+    ASSERT_TRUE(agree(trial.run(y), expected));
+  }
+}
+
 TEST(CpuMatMul, LargeWeightsAreCutIntoChunks) {
   for (int seed = 0; seed < 3; ++seed) {
     Trial trial(seed);

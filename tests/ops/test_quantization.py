@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from onnx_checks import assert_as_onnxruntime, assert_close, floats, make_dynamic, one_node, run
 
@@ -31,6 +32,20 @@ def test_convolution_with_a_scale_for_each_channel(device):
         "QLinearConv", *x, *weights, *y, codes(np.int16, 4).astype(np.int32), group=2, pads=[1] * 4
     )
     assert_as_onnxruntime(*case, device)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize(
+    ("depth", "side", "groups"), [(1, 5, 24), (3, 3, 8), (258, 1, 1), (300, 1, 1), (16, 3, 1)]
+)
+def test_integer_convolutions_are_exact_at_their_greatest_sums(depth, side, groups, precision, device):
+    x, weights = (
+        codes(np.uint8, 1, depth * groups, 12, 12) | 0xFC,
+        codes(np.uint8, 24, depth, side, side) | 0xFC,
+    )
+    model, feeds = one_node("ConvInteger", x, weights, group=groups)
+    expected = torch.conv2d(torch.tensor(x).double(), torch.tensor(weights).double(), groups=groups)
+    np.testing.assert_array_equal(run(model, feeds, device, precision=precision)[0], expected.int())
 
 
 def test_a_last_block_may_be_short(device):

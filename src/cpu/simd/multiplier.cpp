@@ -33,8 +33,37 @@ struct Int32Words : PlainSums {
   }
 };
 
+// Does as many tiles as fit, from `row` on.
+template <int rows>
+HWY_NOINLINE HWY_FLATTEN void multiply_column_tiles(const Product& product, Index& row) {
+  const Region& region = product.region;
+  for (; row + rows <= region.rows; row += rows) {
+    Sums<rows, 1> sums;
+    for (Index segment = 0; segment < product.segments; ++segment) {
+      const float* a[rows];
+      STOKER_UNROLLED for (int i = 0; i < rows; ++i) a[i] =
+          as<float>(product.a[segment * region.rows + row + i] + product.a_offset);
+      const float* b = as<float>(product.b) + segment * product.depth;
+      for_each_vector(product.depth, [&](Index at, Index count) HWY_ATTR {
+        const Vector right = load(b + at, count);
+        STOKER_UNROLLED for (int i = 0; i < rows; ++i) sums.at[i][0] =
+            hn::MulAdd(load(a[i] + at, count), right, sums.at[i][0]);
+      });
+    }
+    STOKER_UNROLLED for (int i = 0; i < rows; ++i) sums.at[i][0] = hn::SumOfLanes(floats, sums.at[i][0]);
+    sums.write(product.output, {region.row + row, rows, region.column, 1});
+  }
+}
+
+void multiply_column(const Product& product) {
+  Index row = 0;
+  multiply_column_tiles<least_sums>(product, row);
+  multiply_column_tiles<1>(product, row);
+}
+
 }  // namespace
 
+Multiplier column_multiplier() { return {multiply_column, 1, 1}; }
 Multiplier vector_multiplier() { return tiled_multiplier<Fp32Words>(); }
 Multiplier int32_multiplier() { return tiled_multiplier<Int32Words, 2>(); }
 
@@ -44,9 +73,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace stoker::kernels {
 
+HWY_EXPORT(column_multiplier);
 HWY_EXPORT(vector_multiplier);
 HWY_EXPORT(int32_multiplier);
 
+Multiplier column_multiplier() { return HWY_DYNAMIC_DISPATCH(column_multiplier)(); }
 Multiplier vector_multiplier() { return HWY_DYNAMIC_DISPATCH(vector_multiplier)(); }
 Multiplier int32_multiplier() { return HWY_DYNAMIC_DISPATCH(int32_multiplier)(); }
 
