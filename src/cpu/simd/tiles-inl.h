@@ -128,12 +128,10 @@ void multiply(const Product& product) {
   constexpr int tile_rows = vectors == 1 ? least_sums : Multiplier::tile_rows;
   const Index rows = product.region.rows;
   Prefetcher prefetcher{product.b, 0, 0};
-  if (product.prefetches) {
-    // Between them, the tiles fetch as many bytes as each of them reads.
-    const Index step = ceil_div(row_bytes, ceil_div(rows, tile_rows));
-    prefetcher = {product.b + product.segments * product.depth * row_bytes,
-                  std::min<Index>(step, 2 * cache_line), cache_line};
-  } else if (const Ahead& ahead = product.ahead; ahead.bytes > 0) {
+  // Between them, the tiles fetch as many bytes as each of them reads.
+  const Index b_bytes = product.segments * product.depth * row_bytes;
+  const Ahead ahead = product.prefetches ? Ahead::halves(product.b + b_bytes, b_bytes) : product.ahead;
+  if (ahead.bytes > 0) {
     const Index rounds = std::max<Index>(ceil_div(rows, tile_rows) * product.segments * product.depth, 1);
     prefetcher = {ahead.start, std::min<Index>(ceil_div(ahead.bytes, rounds), cache_line), ahead.gap};
   }
