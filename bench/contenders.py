@@ -84,10 +84,10 @@ def compiled(module: torch.nn.Module) -> Callable[..., Any]:
     return torch.compile(module, mode="max-autotune-no-cudagraphs")
 
 
-def open_onnxruntime(path: Path, threads: int) -> onnxruntime.InferenceSession:
+def open_onnxruntime(model: Path | bytes, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def onnxruntime_run(path: Path, inputs: Inputs, threads: int) -> Run:

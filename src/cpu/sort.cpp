@@ -6,6 +6,7 @@
 #include "cpu/element.h"
 #include "cpu/kernels.h"
 #include "cpu/memory.h"
+#include "cpu/rows.h"
 
 namespace stoker::kernels {
 namespace {
@@ -103,6 +104,13 @@ void for_each_line(const Call& call, const Layout& result, const Layout& x, cons
 }  // namespace
 
 Kernel make_arg_reduce(const Layout& result, const Layout& x, bool descending) {
+  if (x.type == DataType::fp32 && x.strides[1] == sizeof(float) && x.dims[1] >= 16) {
+    return {[=, find = row_routines().find_greatest](const Call& call) {
+      for_each_line(call, result, x, [&](std::byte* to, Line line, int) {
+        *as<Index>(to) = find(as<float>(line.start), line.length, descending ? 1 : -1);
+      });
+    }};
+  }
   const auto find = with_element(x.type, [&]<class T>(T) {
     return descending ? &find_best<T, std::greater_equal<>> : &find_best<T, std::less_equal<>>;
   });

@@ -151,16 +151,17 @@ TEST(CpuReduce, WindowsSkipThePadding) {
 }
 
 TEST(CpuSort, PositionsAreStableAndNanIsGreatest) {
-  for (int seed = 0; seed < 120; ++seed) {
+  for (int seed = 0; seed < 300; ++seed) {
     Trial trial(seed);
     Shape shape = trial.any_shape(static_cast<int>(trial.between(1, 3)));
     const int axis = any_axis(trial, shape);
     shape[axis] += 1;
-    const DataType type = trial.any_type();
+    const DataType type = trial.chance(0.5) ? DataType::fp32 : trial.any_type();
+    const double oddity = trial.one_of({0.003, 0.1});
     const Array plain = trial.integers(type, shape, -9, 9);
     const Array x(type, shape, [&](const Shape& i) {
-      return is_float(type) && trial.chance(0.1) ? trial.one_of({std::nan(""), -0.0, -infinity})
-                                                 : plain.at(i);
+      return is_float(type) && trial.chance(oddity) ? trial.one_of({std::nan(""), -0.0, -infinity})
+                                                    : plain.at(i);
     });
     const bool descending = trial.chance(0.5);
     Array sorted(DataType::int64, shape);

@@ -83,6 +83,26 @@ HWY_FLATTEN void normalize(Tile result, Tile x, Index rows, Index columns, float
   }
 }
 
+// The last vector overlaps the one before it.
+HWY_FLATTEN Index find_greatest(const float* row, Index columns, float sign) {
+  const auto start = [&](Index i) { return std::min(i, columns - lanes); };
+  const auto at = [&](Index i) HWY_ATTR { return load(row + start(i)) * splat(sign); };
+  Vector greatest = at(0);
+  auto is_nan = hn::IsNaN(greatest);
+  for (Index i = lanes; i < columns; i += lanes) {
+    greatest = hn::Max(greatest, at(i));
+    is_nan = hn::Or(is_nan, hn::IsNaN(at(i)));
+  }
+  const bool has_nan = !hn::AllFalse(floats, is_nan);
+  greatest = hn::MaxOfLanes(floats, greatest);
+  for (Index i = 0; i < columns; i += lanes) {
+    const Index lane = hn::FindFirstTrue(floats, has_nan ? hn::IsNaN(at(i)) : at(i) == greatest);
+    if (lane >= 0) return start(i) + lane;
+  }
+  // Only another thread's writes could lead here.
+  return 0;
+}
+
 HWY_INLINE Vector biased(Vector score, Vector bias) {
   return hn::IfThenElse(bias <= splat(scalar::hiding_bias), bias, score + bias);
 }
@@ -192,7 +212,9 @@ HWY_FLATTEN void attend_alone(const LoneQuery& shared) {
 
 }  // namespace
 
-RowRoutines row_routines() { return {softmax, normalize, advance_softmax, end_softmax, attend_alone}; }
+RowRoutines row_routines() {
+  return {softmax, normalize, find_greatest, advance_softmax, end_softmax, attend_alone};
+}
 
 }  // namespace stoker::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,0 +1,111 @@
+"""Times single operators and small networks in Stoker, beside ONNX Runtime on the CPU.
+
+They stand for the parts of models that the suite lacks. Each is called with NumPy arrays in PyTorch's layout.
+"""
+
+import argparse
+import io
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+import torchvision
+from torch import Tensor, nn
+from torch.nn import functional
+
+import stoker
+from bench.case import Settings
+from bench.contenders import Run, measure_in_turns, open_onnxruntime
+from bench.real import error_of
+
+Function = Callable[..., Any]
+Input = tuple[int, ...] | Tensor
+
+PLANES = (1, 32, 128, 128)
+PICTURE = (1, 3, 480, 640)
+MATRIX = (256, 1024)
+
+
+def cases() -> dict[str, tuple[Function, *tuple[Input, ...]]]:
+    """Each is a function and its inputs. A shape stands for normal numbers."""
+    boxes = torch.rand(100, 4) * 20 + torch.tensor([0, 0, 25, 25])
+    return {
+        "lstm": (nn.LSTM(128, 256, 2, bidirectional=True), (100, 1, 128)),
+        "gru": (nn.GRU(40, 96, 2), (300, 1, 40)),
+        "dilated_conv": (nn.Conv2d(256, 256, 3, padding=12, dilation=12), (1, 256, 33, 33)),
+        "conv_to_colours": (nn.Conv2d(32, 3, 9), PLANES),
+        "transposed_conv": (nn.ConvTranspose1d(128, 64, 16, 8, 4), (1, 128, 500)),
+        "one_token": (nn.Linear(1024, 16000), (1, 1024)),
+        "six_tokens": (nn.Linear(1024, 16000), (6, 1024)),
+        "search": (lambda query, table: query @ table.T, (1, 384), (10000, 384)),
+        "vector_by_matrix": (torch.matmul, (1, 1024), (1024, 2048)),
+        "top_k": (lambda x: x.topk(50)[0], (1, 50257)),
+        "sort": (lambda x: x.sort()[0], (4, 20000)),
+        "argmax_of_tokens": (lambda x: x.argmax(-1), (32, 32000)),
+        "argmax_of_pixels": (lambda x: x.argmax(1), (1, 21, 256, 256)),
+        "short_sums": (lambda x: x.sum(-1), (100000, 3)),
+        "log_softmax": (lambda x: x.log_softmax(-1), MATRIX),
+        "softmax_of_pixels": (lambda x: x.softmax(1), PLANES),
+        "group_norm": (nn.GroupNorm(8, 32), PLANES),
+        "average_pool": (nn.AvgPool2d(2), PICTURE),
+        "upsample": (partial(functional.interpolate, scale_factor=2, mode="bilinear"), PLANES),
+        "downsample": (partial(functional.interpolate, size=224, mode="bilinear"), PICTURE),
+        "reflection_pad": (nn.ReflectionPad2d(3), PLANES),
+        "pixel_shuffle": (nn.PixelShuffle(2), PLANES),
+        "grid_sample": (functional.grid_sample, PLANES, torch.rand(1, 128, 128, 2) * 2 - 1),
+        "roi_align": (lambda x, at: torchvision.ops.roi_align(x, [at], 7, 1, 2), (1, 256, 50, 50), boxes),
+        "nonzero": (lambda x: (x > 1).nonzero(), MATRIX),
+        "sine": (torch.sin, MATRIX),
+        "mish": (functional.mish, MATRIX),
+    }
+
+
+class Wrapped(nn.Module):
+    def __init__(self, function: Function) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs: Tensor) -> Any:
+        return self.function(*inputs)
+
+
+def export(function: Function, *inputs: Input) -> tuple[bytes, dict[str, np.ndarray]]:
+    tensors = {f"x{i}": torch.randn(x) if isinstance(x, tuple) else x for i, x in enumerate(inputs)}
+    file: Any = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        module, arguments = Wrapped(function).eval(), tuple(tensors.values())
+        torch.onnx.export(module, arguments, file, input_names=list(tensors), dynamo=False)
+    return file.getvalue(), {name: x.numpy() for name, x in tensors.items()}
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    known = cases()
+    parser = argparse.ArgumentParser(prog="python -m bench.operators", description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=known, default=list(known))
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--threads", type=int, default=Settings.threads)
+    parser.add_argument(
+        "--seconds", type=float, default=Settings.seconds, help="how long to time each engine"
+    )
+    args = parser.parse_args()
+
+    print(f"{'median us':<20}{'stoker':>10}{'onnxruntime':>13}{'speed-up':>10}{'error':>10}")
+    for name in args.cases:
+        model, feeds = export(*known[name])
+        session = open_onnxruntime(model, args.threads)
+        engine = stoker.build(model, device=args.device, tune=False, threads=args.threads)
+        runs: dict[str, Run] = {
+            "stoker": partial(engine.run, feeds),
+            "peer": partial(session.run, None, feeds),
+        }
+        ours, theirs = (timing.median_us for timing in measure_in_turns(runs, args.seconds, 4).values())
+        error = error_of(engine, session, feeds)
+        print(f"{name:<20}{ours:10.0f}{theirs:13.0f}{theirs / ours:10.2f}{error:10.1e}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
