@@ -73,7 +73,8 @@ bool suits_single_columns(const Contraction& contraction, const Gemm& gemm) {
   const Index lanes = vector_multiplier().lanes;
   const Index columns = contraction.result.dims.back() / gemm.groups;
   return contraction.result.type == DataType::fp32 && gemm.step == sizeof(float) && 2 * columns <= lanes &&
-         gemm.depth >= lanes && gemm.segments * gemm.depth >= 4 * lanes * columns;
+         (gemm.depth % lanes == 0 || gemm.depth >= 4 * lanes) &&
+         gemm.segments * gemm.depth >= 4 * lanes * columns;
 }
 
 class BlockedProduct {

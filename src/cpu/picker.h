@@ -33,7 +33,7 @@ struct Picker {
   Index count, stride;
 
  private:
-  // Copies cannot be changed by what `use` stores, so they stay in registers.
+  // What is passed by value cannot be changed by the stores of `use`, so it stays in registers.
   template <class Stored, class Use>
   static bool pair_up(Picker picker, Block block, const Use& use) {
     const auto pick = [&](Index row, Index column, Index size) {

@@ -39,12 +39,14 @@ struct LoneQuery {
   float* output;
 };
 
+/// The least row for `find_greatest`, which fills the widest vector.
+inline constexpr Index least_searched_columns = 16;
+
 /// Vector routines for fp32 that look at whole rows or columns.
 struct RowRoutines {
   void (*softmax)(Tile result, Tile x, Index rows, Index columns);
   void (*normalize)(Tile result, Tile x, Index rows, Index columns, float epsilon, bool center);
   /// The position of the first NaN, or else of the first element that is greatest when multiplied by `sign`.
-  /// The row has 16 elements or more.
   Index (*find_greatest)(const float* row, Index columns, float sign);
   void (*advance_softmax)(const SoftmaxStep&);
   /// Divides the output by the total, or leaves zeros where no key had any weight.

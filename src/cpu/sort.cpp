@@ -104,7 +104,7 @@ void for_each_line(const Call& call, const Layout& result, const Layout& x, cons
 }  // namespace
 
 Kernel make_arg_reduce(const Layout& result, const Layout& x, bool descending) {
-  if (x.type == DataType::fp32 && x.strides[1] == sizeof(float) && x.dims[1] >= 16) {
+  if (x.type == DataType::fp32 && x.strides[1] == sizeof(float) && x.dims[1] >= least_searched_columns) {
     return {[=, find = row_routines().find_greatest](const Call& call) {
       for_each_line(call, result, x, [&](std::byte* to, Line line, int) {
         *as<Index>(to) = find(as<float>(line.start), line.length, descending ? 1 : -1);

@@ -9,7 +9,7 @@ namespace {
 
 // Where the result's pixels start this close together in x, it is faster to compute those between them too,
 // in whole vectors.
-constexpr Index close_elements = 16;
+constexpr Index close_elements = 15;
 
 /// Works on one line of the result at a time: all the positions on the last sliding axis. The lines of x that
 /// it covers are combined first, so a square window costs two rows of taps.
@@ -23,9 +23,11 @@ class Window {
         sliding_(std::move(sliding)),
         last_(static_cast<int>(sliding_.size()) - 1),
         pixel_bytes_(dims_.back() * x_.element_size()) {
-    if (sliding_.back().stride * dims_.back() < close_elements) std::swap(spacing_, sliding_.back().stride);
+    if (x_.type == DataType::fp32 && dims_.back() <= close_elements / sliding_.back().stride)
+      std::swap(spacing_, sliding_.back().stride);
     const auto spans_lines = [](const Sliding& axis) { return axis.size > 1; };
-    if (std::ranges::any_of(std::span(sliding_).first(last_), spans_lines)) combined_pixels_ = x_.dims[last_];
+    if (x_.elements() > 0 && std::ranges::any_of(std::span(sliding_).first(last_), spans_lines))
+      combined_pixels_ = x_.dims[last_];
     pixels_ = (dims_[last_] - 1) * spacing_ + 1;
   }
 

@@ -40,8 +40,8 @@ ir::GraphPtr recover_functions(const ir::Graph& graph);
 ir::GraphPtr recover_attention(const ir::Graph& graph, const Care& care);
 
 /// Gives the matrix products of quantized models to the fp32 kernels, in parts so short that every sum is
-/// exact, unless it is only cast to fp32. So it does pointwise and grouped convolutions that are as short. It
-/// needs fp32 results to be stored as such.
+/// exact, unless it is only cast to fp32. It does the same for pointwise and grouped convolutions that are as
+/// short. It needs fp32 results to be stored as such.
 ir::GraphPtr multiply_bytes_as_floats(const ir::Graph& graph);
 
 /// Moves transposes towards the outputs, where most meet their inverses. This keeps a convolutional network

@@ -110,6 +110,53 @@ TEST(CpuBackend, MalformedStepsAreRefused) {
   }
 }
 
+TEST(CpuBackend, MalformedLookupsAndSortsAreRefused) {
+  using Step = plan::CpuStepT;
+  const auto run = [](const std::function<void(Step & map, Step & sort)>& change) {
+    Trial trial(0);
+    const Edge x = trial.graph.add_input("x", {DataType::fp32, {4}});
+    const Edge indices = trial.constant(trial.integers(DataType::int64, {9}));
+    trial.graph.add_output("y", ir::sort(ir::gather(x, indices, 0) + 1, 0, false));
+    codegen::PlanBuilder plan;
+    codegen::lower(trial.graph, *codegen::make_cpu_target(Precision::fp32), plan);
+    const auto& steps = plan.description().stretches[0]->steps;
+    change(*steps[0]->work.AsCpuStep(), *steps[1]->work.AsCpuStep());
+    std::array<float, 4> input{};
+    std::array<Index, 9> output{};
+    runtime::engine_from_image(plan.finish(), cpu()).create_context().infer({input.data()}, {output.data()});
+  };
+  const auto edit = [](Step& map, auto make) {
+    plan::CpuLookup& lookup = *map.program->arguments[1]->lookup;
+    lookup = make(lookup, map.result->dims[0]);
+  };
+  const std::vector<std::function<void(Step&, Step&)>> faults{
+      [&](Step& map, Step&) {
+        edit(map, [](auto old, auto) { return plan::CpuLookup(2, old.count(), old.stride()); });
+      },
+      [&](Step& map, Step&) {
+        edit(map, [](auto old, auto) { return plan::CpuLookup(1, old.count(), old.stride()); });
+      },
+      [&](Step& map, Step&) {
+        edit(map, [](auto old, auto) { return plan::CpuLookup(0, 1 << 20, old.stride()); });
+      },
+      [&](Step& map, Step&) {
+        edit(map, [](auto old, auto nine) { return plan::CpuLookup(0, nine, old.stride()); });
+      },
+      [&](Step& map, Step&) {
+        edit(map, [](auto old, auto nine) { return plan::CpuLookup(0, old.count(), nine); });
+      },
+      [](Step& map, Step&) { map.program->arguments[0]->type = static_cast<std::uint8_t>(DataType::fp32); },
+      [](Step& map, Step&) { map.message = 1 << 20; },
+      [](Step&, Step& sort) { sort.operands[0]->dims[1] = sort.operands[0]->dims[0]; },
+  };
+  run([](Step&, Step&) {});
+  for (std::size_t i = 0; i < faults.size(); ++i) {
+    EXPECT_THAT([&] { run(faults[i]); },
+                testing::Throws<Error>(testing::Property(&Error::code, ErrorCode::invalid_plan)))
+        << i;
+  }
+}
+
 /// Makes a table's vector one element that starts four bytes late, which FlatBuffers' verifier accepts.
 void misalign(const void* table, flatbuffers::voffset_t field) {
   std::uint8_t* link = static_cast<flatbuffers::Table*>(const_cast<void*>(table))->GetAddressOf(field);

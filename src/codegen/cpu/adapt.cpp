@@ -1,9 +1,7 @@
 #include "codegen/cpu/adapt.h"
 
 #include <algorithm>
-#include <numeric>
 
-#include "base/integer.h"
 #include "ir/builder.h"
 #include "ir/composite.h"
 #include "ir/rewrite.h"
@@ -20,42 +18,16 @@ bool is_wide_composite(const Node& node) {
          (is_wide(&node) || std::ranges::any_of(node.operands, is_wide));
 }
 
-// A right factor that varies is packed in every run, which costs more than its product with a few rows. A
-// left factor is read in place.
-bool is_faster_transposed(const Node& node) {
-  constexpr std::int64_t few_rows = 8, many_columns = 64;
-  if (!node.is<MatMul>() || node.operands[1]->is_fixed) return false;
-  const Dims& right = node.operands[1]->shape;
-  const std::int64_t columns = right.back().hint();
-  const std::int64_t matrices = shape::product(std::span(right).first(right.size() - 2)).hint();
-  return columns >= many_columns && ceil_div(node.elements().hint() / columns, few_rows) <= matrices;
-}
-
-Edge swap_last_axes(Edge x) {
-  Axes order(x->rank());
-  std::ranges::iota(order, 0);
-  std::swap(order.end()[-2], order.back());
-  return transpose(x, order);
-}
-
-Edge multiply_transposed(Graph& graph, const Node& node, const Edges& factors) {
-  Dims right = factors[1]->shape;
-  right.insert(right.begin(), node.rank() - right.size(), 1);
-  Dims shape = node.shape;
-  std::swap(shape.end()[-2], shape.back());
-  return swap_last_axes(graph.add(MatMul{},
-                                  {swap_last_axes(reshape(factors[1], right)), swap_last_axes(factors[0])},
-                                  {node.type, shape}));
-}
-
-// Groups that each turn one channel into a few would fill only those few lanes of a vector.
+// Groups that each turn one channel into a few would fill only those few lanes of a vector. With a stride,
+// repeating the input would cost more than that.
 bool multiplies_channels(const Node& node) {
-  constexpr std::int64_t most_filters = 7;
+  constexpr std::int64_t most_filters = 4;
   const auto* conv = node.as<Conv>();
   if (conv == nullptr || conv->groups == 1 || node.operands[1]->shape.back() != 1) return false;
-  const Dims& filters = node.operands[1]->shape;
-  return filters[0].is_constant() && filters[0].value() > conv->groups &&
-         filters[0].value() <= most_filters * conv->groups;
+  const Dim& filters = node.shape.back();
+  return filters.is_constant() && filters.value() > conv->groups &&
+         filters.value() <= most_filters * conv->groups &&
+         std::ranges::all_of(conv->axes, [](const Sliding& axis) { return axis.stride == 1; });
 }
 
 Edge convolve_repeated_channels(Graph& graph, const Node& node, const Edges& operands) {
@@ -72,19 +44,17 @@ Edge convolve_repeated_channels(Graph& graph, const Node& node, const Edges& ope
   return graph.add(conv, {reshape(repeated, shape), operands[1]}, {node.type, node.shape});
 }
 
-Edge adapt(Graph& graph, Edge old, const Edges& operands) {
-  if (is_wide_composite(*old)) return expand(copy_node(graph, old, operands));
-  if (is_faster_transposed(*old)) return multiply_transposed(graph, *old, operands);
-  return multiplies_channels(*old) ? convolve_repeated_channels(graph, *old, operands) : nullptr;
-}
+bool is_awkward(const Node& node) { return is_wide_composite(node) || multiplies_channels(node); }
 
 }  // namespace
 
-GraphPtr adapt_to_kernels(const GraphPtr& graph) {
-  const auto needs_it = [](const Node& node) {
-    return is_wide_composite(node) || is_faster_transposed(node) || multiplies_channels(node);
-  };
-  return std::ranges::any_of(graph->nodes(), needs_it) ? rewrite(*graph, adapt) : graph;
+GraphPtr adapt_to_kernels(const GraphPtr& source) {
+  if (std::ranges::none_of(source->nodes(), is_awkward)) return source;
+  return rewrite(*source, [](Graph& graph, Edge old, const Edges& operands) -> Edge {
+    if (!is_awkward(*old)) return nullptr;
+    return old->is<Conv>() ? convolve_repeated_channels(graph, *old, operands)
+                           : expand(copy_node(graph, old, operands));
+  });
 }
 
 }  // namespace stoker::codegen::cpu

@@ -5,6 +5,6 @@
 namespace stoker::codegen::cpu {
 
 /// Restates the nodes that the CPU's kernels cannot take as they are, or would take slowly.
-ir::GraphPtr adapt_to_kernels(const ir::GraphPtr& graph);
+ir::GraphPtr adapt_to_kernels(const ir::GraphPtr& source);
 
 }  // namespace stoker::codegen::cpu

@@ -36,10 +36,11 @@ bool Lowering::leave_to_map(Edge gather, std::optional<View> first_entries, Look
   const std::optional<View> indices = lookup.indices.reshaped(group.root()->shape);
   if (group.anchor || !indices || !first_entries->reshaped(group.root()->shape)) return false;
 
-  auto& [origin, by_node] = lookups_.try_emplace(&group, gather->origin).first->second;
-  if (origin != gather->origin || by_node.size() >= group.spare_values()) return false;
+  auto& [origin, count] = gathers_.try_emplace(&group, gather->origin).first->second;
+  if (origin != gather->origin || count >= group.spare_values()) return false;
   lookup.indices = *indices;
-  by_node.emplace(read->id, std::move(lookup));
+  ++count;
+  lookups_.emplace(read->id, std::move(lookup));
   return true;
 }
 

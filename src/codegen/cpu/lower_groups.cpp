@@ -45,14 +45,13 @@ Program Lowering::write_program(const Group& group, const Dims& shape, DataType 
   ProgramWriter writer;
   std::unordered_map<int, Value> values;
   if (group.anchor) values[group.anchor->id] = writer.element();
-  const std::map<int, Lookup>& lookups = lookups_[&group].by_node;
   for (const Edge member : group.members) {
     if (member == group.anchor) continue;
     const auto value_of = [&](Edge operand) {
       if (const auto found = values.find(operand->id); found != values.end()) return found->second;
       if (const auto literal = as_literal(operand)) return writer.literal(*literal);
       const View& view = placement_.view(operand);
-      if (const auto found = lookups.find(operand->id); found != lookups.end())
+      if (const auto found = lookups_.find(operand->id); found != lookups_.end())
         return values[operand->id] = writer.argument(steps_.reshape(view, shape), found->second);
       return writer.argument(
           steps_.reshape(member->is<ir::Map>() ? view.broadcast(member->shape) : view, shape));
@@ -77,12 +76,12 @@ View Lowering::lower_maps(const Group& group) {
   const std::optional<View>& destination = placement_.destination(root);
   View result = destination ? *destination : steps_.temporary(computed_type(root), root->shape);
   const Program program = write_program(group, root->shape, result.type);
-  const std::string& gathers = lookups_[&group].origin;
-  if (!program.lookups.empty() && !std::ranges::contains(steps_.origins, gathers))
-    steps_.origins.insert(steps_.origins.begin(), gathers);
+  const std::string* origin = program.lookups.empty() ? nullptr : &gathers_.at(&group).origin;
+  if (origin != nullptr && !std::ranges::contains(steps_.origins, *origin))
+    steps_.origins.insert(steps_.origins.begin(), *origin);
   plan::CpuStepT& step =
       steps_.add(CpuOperation::map, result, {}, program, std::ssize(program.code.instructions));
-  if (!program.lookups.empty()) step.message = index_message(gathers);
+  if (origin != nullptr) step.message = index_message(*origin);
   return result;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -34,10 +33,9 @@ class Lowering {
   using Edge = ir::Edge;
 
   /// The gathers that a group's step does itself.
-  struct Lookups {
+  struct Gathers {
     std::string origin;
-    /// By the id of the node that the group reads, whose view is that of the first entries.
-    std::map<int, Lookup> by_node;
+    std::size_t count = 0;
   };
 
   void lower_node(Edge node);
@@ -89,7 +87,9 @@ class Lowering {
   Fusion fusion_;
   StepWriter steps_;
   Placement placement_;
-  std::unordered_map<const Group*, Lookups> lookups_;
+  std::unordered_map<const Group*, Gathers> gathers_;
+  /// By the id of the node that a map reads, whose view is that of the first entries.
+  std::unordered_map<int, Lookup> lookups_;
 };
 
 /// The opcode that joins two elements of this type, as plans store it.

@@ -85,6 +85,7 @@ HWY_FLATTEN void normalize(Tile result, Tile x, Index rows, Index columns, float
 
 // The last vector overlaps the one before it.
 HWY_FLATTEN Index find_greatest(const float* row, Index columns, float sign) {
+  static_assert(lanes <= least_searched_columns);
   const auto start = [&](Index i) { return std::min(i, columns - lanes); };
   const auto at = [&](Index i) HWY_ATTR { return load(row + start(i)) * splat(sign); };
   Vector greatest = at(0);

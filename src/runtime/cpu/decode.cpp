@@ -47,7 +47,7 @@ void validate_lookup(const plan::Plan& plan, const plan::CpuStep& step, const pl
   const plan::CpuView& indices = *arguments[lookup.indices()];
   const auto type = static_cast<DataType>(indices.type());
   expect(indices.lookup() == nullptr && (type == DataType::int32 || type == DataType::int64),
-         "has a lookup without indices");
+         "has a lookup whose indices are not plain integers");
 }
 
 bool is_associative(Opcode opcode) {

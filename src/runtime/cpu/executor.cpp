@@ -21,6 +21,9 @@ using kernels::Chain;
 using kernels::Index;
 using plan::items;
 
+// A share of this size fails to be allocated, and cannot overflow when all the threads' are added up.
+constexpr Index beyond_any_memory = Index{1} << 48;
+
 /// A step as one context last ran it.
 struct ReadyStep {
   const plan::Step* stored = nullptr;
@@ -46,8 +49,10 @@ struct ReadyStretch {
   bool needs_openmp = false;
 };
 
+// A gather reads only a part of its table.
 bool is_large(const ReadyStep& step) {
-  return std::ranges::any_of(step.views, [](const SizedView& view) {
+  const bool has_table = step.step->operation() == plan::CpuOperation::gather;
+  return std::ranges::any_of(step.views | std::views::drop(has_table ? 1 : 0), [](const SizedView& view) {
     return view.layout().elements() >= kernels::least_parallel_work;
   });
 }
@@ -138,7 +143,8 @@ class CpuExecutor : public Executor {
     return times;
   }
 
-  // The first turn shows whether the others would each have opened a parallel region.
+  // The first turn shows whether the others would each have opened a parallel region. Any of them might call
+  // oneDNN, on a processor that it is used for.
   void repeat(const std::function<bool()>& turn) override {
     const Index before = large_steps_run_;
     if (!turn()) return;
@@ -199,7 +205,8 @@ class CpuExecutor : public Executor {
     if (shared_bytes <= shared_bytes_ && thread_bytes <= thread_bytes_) return;
     shared_bytes = std::max(shared_bytes_, round_up(shared_bytes, kernels::cache_line));
     thread_bytes = std::max(thread_bytes_, round_up(thread_bytes, kernels::cache_line));
-    memory_ = allocate_aligned(shared_bytes + shared_.threads * thread_bytes, kernels::cache_line);
+    memory_ = allocate_aligned(shared_bytes + std::min(thread_bytes, beyond_any_memory) * shared_.threads,
+                               kernels::cache_line);
     shared_bytes_ = shared_bytes;
     thread_bytes_ = thread_bytes;
   }
