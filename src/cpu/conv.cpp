@@ -60,10 +60,12 @@ class TapLocator {
     if (axis == last_) return joins_taps_ ? add_joined_taps(line, x) : add_taps(line, x);
     const Sliding& sliding = sliding_[axis - 1];
     lines /= dims_[axis];
+    const Index start = position / lines * sliding.stride - sliding.before;
+    position %= lines;
     for (Index tap = 0; tap < sliding.size; ++tap) {
-      const Index at = position / lines * sliding.stride + tap * sliding.dilation - sliding.before;
+      const Index at = start + tap * sliding.dilation;
       const bool is_within = x != nullptr && at >= 0 && at < x_.dims[axis];
-      visit(line, is_within ? x + at * x_.strides[axis] : nullptr, axis + 1, position % lines, lines);
+      visit(line, is_within ? x + at * x_.strides[axis] : nullptr, axis + 1, position, lines);
     }
   }
 

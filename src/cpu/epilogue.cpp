@@ -1,8 +1,6 @@
 #include "cpu/epilogue.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 
 namespace stoker::kernels {
 namespace {
@@ -58,13 +56,11 @@ bool Epilogue::absorb(const Function& function, const scalar::Instruction& instr
   }
 
   if (instruction.opcode != Opcode::min && instruction.opcode != Opcode::max) return false;
-  const scalar::Literal* literal = function.program.literal(other);
+  const std::optional<float> limit = function.program.number(other);
   const bool is_low = instruction.opcode == Opcode::max;
-  if (literal == nullptr || clamp_.has_high || (is_low && clamp_.has_low)) return false;
-  const auto limit = std::bit_cast<float>(static_cast<std::uint32_t>(literal->bits));
-  if (std::isnan(limit)) return false;
+  if (!limit || clamp_.has_high || (is_low && clamp_.has_low)) return false;
   (is_low ? clamp_.has_low : clamp_.has_high) = true;
-  (is_low ? clamp_.low : clamp_.high) = limit;
+  (is_low ? clamp_.low : clamp_.high) = *limit;
   return true;
 }
 

@@ -24,6 +24,9 @@ constexpr Index barely_cached_weight_bytes = 600 << 10;
 constexpr Index many_rows = 600;
 constexpr Index least_block_rows = 48;
 constexpr Index most_block_rows = 264;
+// Weights this small do so little for each row that only a taller block pays for its own start.
+constexpr Index tiny_weight_bytes = 4 << 10;
+constexpr Index thin_block_rows = 192;
 // Narrower panels read a block's rows so often that half as many are better kept in cache.
 constexpr Index wide_panel_columns = 64;
 constexpr Index cached_row_bytes = 512 << 10;
@@ -149,6 +152,7 @@ class BlockedProduct {
   }
 
   Index block_rows(Index rows, int threads) const {
+    if (panels_.bytes() <= tiny_weight_bytes) return thin_block_rows;
     if (has_cached_weights_) return least_block_rows;
     Index most = narrow_ ? cached_row_bytes / narrow_row_bytes_
                          : most_block_rows / (panel_columns() < wide_panel_columns ? 2 : 1);
@@ -257,9 +261,7 @@ class BlockedProduct {
                     .b = weights + panel.offset,
                     .output = {output.tile},
                     .region = region,
-                    .prefetches = !has_cached_weights_,
                     .is_output_cold = true,
-                    .ahead = ahead,
                     .padding = gemm_.padding,
                     .panel_stride = panels_.depth() * panel.row_bytes};
     for (const Chunk& chunk : chunks_) {
@@ -268,8 +270,10 @@ class BlockedProduct {
       product.segments = chunk.segments;
       product.depth = chunk.depth;
       if (&chunk == &chunks_.back()) product.output.finish = output.finish;
+      const Index b_bytes = chunk.segments * chunk.depth * panel.row_bytes;
+      product.ahead = has_cached_weights_ ? ahead : Ahead::after(product.b, b_bytes);
       multiplier_.multiply(product);
-      product.b += chunk.segments * chunk.depth * panel.row_bytes;
+      product.b += b_bytes;
       product.output.accumulates = true;
     }
   }

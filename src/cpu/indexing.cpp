@@ -31,9 +31,9 @@ bool combine_runs(const Picker& picker, const Picker::Block& block, Loop combine
 
 // It is a map that only looks up its last input.
 Kernel make_gather(const Layout& result, const Layout& x, const Layout& indices, int axis) {
-  const Function function{.program = {.inputs = {indices.type, x.type}},
-                          .inputs = {indices, first_entries(x, indices, axis)},
-                          .lookups = {{.table = 1, .indices = 0, .picker = picker_for(indices, x, axis)}}};
+  Function function{.inputs = {indices, first_entries(x, indices, axis)},
+                    .lookups = {{.table = 1, .indices = 0, .picker = picker_for(indices, x, axis)}}};
+  function.program.inputs = {indices.type, x.type};
   return {[map = make_map(result, function).run](Call call) {
     const std::array arguments{call.operands[1], call.operands[0]};
     call.arguments = arguments;

@@ -1,14 +1,13 @@
 #include "cpu/interpreter.h"
 
 #include <algorithm>
+#include <array>
 
 #include "cpu/memory.h"
 
 namespace stoker::kernels {
 namespace {
 
-using scalar::Instruction;
-using scalar::Opcode;
 using scalar::Program;
 
 constexpr Index stack_bytes = 24576;
@@ -17,17 +16,6 @@ constexpr Index greatest_slot_bytes = 4096;
 constexpr Index short_columns = 128;
 // A block this narrow uses whole cache lines of a tensor that is read down its columns.
 constexpr Index transposing_columns = 32;
-
-// The x of an instruction that is x * sigmoid(x), or -1.
-int silu_operand(const Program& program, const Instruction& instruction) {
-  if (instruction.opcode != Opcode::mul || instruction.type != DataType::fp32) return -1;
-  for (const int side : {0, 1}) {
-    const Instruction* gate = program.instruction(instruction.slots[side]);
-    const int x = instruction.slots[1 - side];
-    if (gate != nullptr && gate->opcode == Opcode::sigmoid && gate->slots[0] == x) return x;
-  }
-  return -1;
-}
 
 }  // namespace
 
@@ -54,6 +42,7 @@ Interpreter::Interpreter(const Program& program, std::vector<Layout> layouts, st
     : layouts_(std::move(layouts)),
       lookups_(std::from_range, lookups),
       values_(program.size()),
+      operations_(choose_operations(program)),
       input_count_(program.first_literal()),
       first_instruction_(program.first_instruction()) {
   join_axes(layouts_, 2, 1);
@@ -64,7 +53,6 @@ Interpreter::Interpreter(const Program& program, std::vector<Layout> layouts, st
     widest = std::max(widest, values_[i].element_size);
   }
   for (int i = 0; const Lookup& lookup : lookups_) values_[lookup.table].lookup = i++;
-  choose_operations(program);
   const Index slots = std::max(assign_slots(), 1);
   slot_bytes_ = std::min<Index>(greatest_slot_bytes, stack_bytes / slots / cache_line * cache_line);
   block_elements_ = slot_bytes_ / widest;
@@ -73,29 +61,6 @@ Interpreter::Interpreter(const Program& program, std::vector<Layout> layouts, st
     const Index rows = layouts_[0].dims[layouts_[0].rank() - 2];
     block_columns_ = std::min(block_elements_, std::max(transposing_columns, block_elements_ / rows));
   }
-}
-
-// Keeps only what the result depends on, since fusing can leave instructions unused.
-void Interpreter::choose_operations(const Program& program) {
-  std::vector<bool> is_live(program.size());
-  is_live.back() = true;
-  for (int value = program.size() - 1; value >= first_instruction_; --value) {
-    if (!is_live[value]) continue;
-    const Instruction& instruction = *program.instruction(value);
-    Operation operation{.result = static_cast<std::uint8_t>(value)};
-    if (const int x = silu_operand(program, instruction); x >= 0) {
-      operation.loop = silu_loop();
-      operation.operands.fill(x);
-    } else {
-      const auto operands = instruction.operands();
-      operation.loop = find_loop(instruction.opcode, program.type_of(operands.back()), instruction.type);
-      operation.operands.fill(operands.front());
-      std::ranges::copy(operands, operation.operands.begin());
-    }
-    for (const int operand : operation.operands) is_live[operand] = true;
-    operations_.push_back(operation);
-  }
-  std::ranges::reverse(operations_);
 }
 
 int Interpreter::assign_slots() {
@@ -219,9 +184,9 @@ void Interpreter::run_block(State& state, const Region& block) const {
     state.place(operation.result, tile);
     const auto is_dense = [&](int i) { return state.strides[i] == block.columns * values_[i].element_size; };
     if (state.joins_rows && is_dense(operation.result) && std::ranges::all_of(operation.operands, is_dense)) {
-      operation.loop(tile, operands.data(), 1, block.rows * block.columns);
+      operation(tile, operands.data(), 1, block.rows * block.columns);
     } else {
-      operation.loop(tile, operands.data(), block.rows, block.columns);
+      operation(tile, operands.data(), block.rows, block.columns);
     }
   }
   if (last.slot >= 0) {

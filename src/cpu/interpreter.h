@@ -1,20 +1,19 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include "cpu/copy.h"
 #include "cpu/layout.h"
-#include "cpu/loops.h"
+#include "cpu/operations.h"
 #include "cpu/picker.h"
 #include "scalar/program.h"
 
 namespace stoker::kernels {
 
-/// Runs a scalar program over tensors, in blocks that fit the first cache, with one loop for each
-/// instruction.
+/// Runs a scalar program over tensors, in blocks that fit the first cache, with one pass for each
+/// operation.
 class Interpreter {
  public:
   /// `layouts` are the program's inputs and then its result, all of equal dimensions and of rank 1 or more.
@@ -36,15 +35,8 @@ class Interpreter {
     int lookup = -1;
   };
 
-  struct Operation {
-    Loop loop;
-    std::uint8_t result;
-    std::array<std::uint8_t, 3> operands;
-  };
-
   struct State;
 
-  void choose_operations(const scalar::Program& program);
   int assign_slots();
   void place_literals(State& state, const Region& region) const;
   void run_plane(State& state, Index rows, Index columns) const;

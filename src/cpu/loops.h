@@ -3,6 +3,7 @@
 #include <stoker/types.h>
 
 #include <cstddef>
+#include <limits>
 #include <numbers>
 
 #include "cpu/layout.h"
@@ -38,5 +39,13 @@ Loop find_vector_cast(DataType from, DataType to);
 
 /// x * sigmoid(x) in fp32.
 Loop silu_loop();
+
+/// x * scale + shift, clamped, in fp32. Each stage rounds as it would alone, and its default changes nothing.
+struct Ramp {
+  float scale = 1, shift = -0.0F;
+  float low = -std::numeric_limits<float>::infinity(), high = std::numeric_limits<float>::infinity();
+
+  void apply(Tile result, Tile x, Index rows, Index columns) const;
+};
 
 }  // namespace stoker::kernels

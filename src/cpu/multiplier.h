@@ -15,6 +15,8 @@ struct Ahead {
   Index gap, bytes;
 
   static Ahead halves(const std::byte* start, Index bytes) { return {start, bytes / 2, bytes / 2}; }
+  /// As many bytes again as those from `start` on, which follow them.
+  static Ahead after(const std::byte* start, Index bytes) { return halves(start + bytes, bytes); }
   Ahead part(Index index, Index count) const { return {start + bytes * index / count, gap, bytes / count}; }
 };
 
@@ -33,11 +35,9 @@ struct Product {
   Output output;
   /// The part of the output that the product gives.
   Region region;
-  /// Whether the bytes that follow b will be needed next, and should be fetched meanwhile.
-  bool prefetches = false;
   /// Whether the output is likely to be outside the nearest caches.
   bool is_output_cold = false;
-  /// What to fetch meanwhile, unless `prefetches` is set.
+  /// What to fetch meanwhile.
   Ahead ahead{};
   /// A segment that starts here holds only zeros, and may be left out.
   const std::byte* padding = nullptr;
@@ -60,8 +60,7 @@ struct Multiplier {
 
 /// For fp32, fp64, int32 or int64. That for int32 cannot accumulate.
 Multiplier find_multiplier(DataType type);
-Multiplier vector_multiplier();
-Multiplier int32_multiplier();
+inline Multiplier vector_multiplier() { return find_multiplier(DataType::fp32); }
 /// For fp32 whose segments are packed. Its panels are single columns, and its vectors run along the depth.
 Multiplier column_multiplier();
 

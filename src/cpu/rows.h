@@ -48,6 +48,8 @@ struct RowRoutines {
   void (*normalize)(Tile result, Tile x, Index rows, Index columns, float epsilon, bool center);
   /// The position of the first NaN, or else of the first element that is greatest when multiplied by `sign`.
   Index (*find_greatest)(const float* row, Index columns, float sign);
+  /// Adds each of the rows of x, times its weight, to `sums`.
+  void (*add_weighted)(float* sums, const float* weights, Tile x, Index rows, Index columns);
   void (*advance_softmax)(const SoftmaxStep&);
   /// Divides the output by the total, or leaves zeros where no key had any weight.
   void (*end_softmax)(const SoftmaxStep&);

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <functional>
+#include <utility>
 
 #include "cpu/element.h"
 #include "cpu/kernels.h"
@@ -10,6 +12,9 @@
 
 namespace stoker::kernels {
 namespace {
+
+// Adjacent lines that are searched together.
+constexpr Index least_line_group = 8, line_group = 512;
 
 /// An element of any type as an integer of the same order.
 using Key = std::uint64_t;
@@ -63,6 +68,25 @@ Index find_best(Line line) {
   return position;
 }
 
+// The same for lines that lie side by side, which then share vectors.
+template <class T, class IsAsGood>
+void find_best_of_each(Index* positions, Line first, Index lines) {
+  std::array<decltype(first.at<T>(0)), line_group> best;  // NOLINT(*-member-init)
+  std::array<std::int32_t, line_group> found{};
+  for (Index line = 0; line < lines; ++line) best[line] = number(as<T>(first.start)[line]);
+  for (std::int32_t i = 1; i < first.length; ++i) {
+    const T* values = as<T>(first.start + i * first.stride);
+#pragma omp simd
+    for (Index line = 0; line < lines; ++line) {
+      const auto value = number(values[line]), held = best[line];
+      const bool stays = IsAsGood()(held, value) | std::isnan(held);
+      best[line] = stays ? held : value;
+      found[line] = stays ? found[line] : i;
+    }
+  }
+  std::copy_n(found.begin(), lines, positions);
+}
+
 // Room for twice as many as are wanted keeps the time linear.
 Index room_for(Index count, Index length) { return std::min(2 * count + 8, length); }
 
@@ -101,9 +125,29 @@ void for_each_line(const Call& call, const Layout& result, const Layout& x, cons
   });
 }
 
+Kernel make_arg_reduce_across(const Layout& result, const Layout& x, bool descending) {
+  const auto find = with_element(x.type, [&]<class T>(T) {
+    return descending ? &find_best_of_each<T, std::greater_equal<>>
+                      : &find_best_of_each<T, std::less_equal<>>;
+  });
+  return {[=, groups = ceil_div(x.dims[2], line_group)](const Call& call) {
+    parallel_for(call.threads, x.dims[0] * groups, x.elements(), [&](Index begin, Index end, int) {
+      for (Index item = begin; item < end; ++item) {
+        const Index outer = item / groups, line = item % groups * line_group;
+        find(as<Index>(call.result + outer * result.strides[0]) + line,
+             {call.operands[0] + outer * x.strides[0] + line * x.strides[2], x.dims[1], x.strides[1]},
+             std::min(line_group, x.dims[2] - line));
+      }
+    });
+  }};
+}
+
 }  // namespace
 
 Kernel make_arg_reduce(const Layout& result, const Layout& x, bool descending) {
+  if (x.dims[2] >= least_line_group && x.is_packed() && result.is_packed() && x.dims[1] > 0 &&
+      std::in_range<std::int32_t>(x.dims[1]))
+    return make_arg_reduce_across(result, x, descending);
   if (x.type == DataType::fp32 && x.strides[1] == sizeof(float) && x.dims[1] >= least_searched_columns) {
     return {[=, find = row_routines().find_greatest](const Call& call) {
       for_each_line(call, result, x, [&](std::byte* to, Line line, int) {

@@ -160,17 +160,19 @@ class Winograd {
                 const std::array<Ahead, 2>& ahead) const {
     std::array<const std::byte*, most_squares> starts;  // NOLINT(*-member-init)
     for (Index i = 0; i < squares; ++i) starts[i] = inputs.data + i * input_bytes_;
+    const Index b_bytes = x_.dims[3] * panel.row_bytes;
     for (Index position = 0; position < positions_; ++position) {
+      const std::byte* b = weights_ + panel.offset + position * b_bytes;
       multiplier_.multiply({.a = starts.data(),
                             .a_offset = position * inputs.stride,
                             .a_step = size,
                             .segments = 1,
                             .depth = x_.dims[3],
-                            .b = weights_ + panel.offset + position * x_.dims[3] * panel.row_bytes,
+                            .b = b,
                             .output = {{products.row<std::byte>(position), product_bytes_}},
                             .region = {0, squares, 0, panel.row_bytes / size},
-                            .prefetches = !streams_,
-                            .ahead = ahead[position % 2].part(position / 2, positions_ / 2)});
+                            .ahead = streams_ ? ahead[position % 2].part(position / 2, positions_ / 2)
+                                              : Ahead::after(b, b_bytes)});
     }
   }
 

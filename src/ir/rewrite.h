@@ -16,8 +16,10 @@ class Uses {
   bool is_output(Edge node) const { return is_output_[node->id]; }
   /// Each user once, in the graph's order.
   const Edges& users(Edge node) const { return users_[node->id]; }
-  /// Whether it has one user and is no output.
-  bool is_used_once(Edge node) const { return users(node).size() == 1 && !is_output(node); }
+  /// Null for an output, and for a node with several users or none.
+  Edge only_user(Edge node) const {
+    return users(node).size() == 1 && !is_output(node) ? users(node).front() : nullptr;
+  }
 
  private:
   std::vector<bool> is_live_, is_output_;

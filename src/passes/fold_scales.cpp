@@ -86,7 +86,7 @@ GraphPtr fold_scales(const Graph& graph, const Care& care) {
       }
     }
     if (!affine) return {};
-    if (uses.is_used_once(old)) affines.emplace(old->id, *affine);
+    if (uses.only_user(old)) affines.emplace(old->id, *affine);
     return affine->value();
   });
 }

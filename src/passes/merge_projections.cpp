@@ -30,8 +30,8 @@ std::optional<Projection> as_projection(Edge node, const Uses& uses) {
     return std::nullopt;
   }
   Projection projection{node, {}, node};
-  if (uses.is_used_once(node) && uses.users(node)[0]->is_map(Opcode::add)) {
-    projection.result = uses.users(node)[0];
+  if (const Edge user = uses.only_user(node); user && user->is_map(Opcode::add)) {
+    projection.result = user;
     projection.bias = projection.result->operands[projection.result->operands[0] == node ? 1 : 0];
     if (!is_per_channel(projection.bias, node)) return std::nullopt;
   }

@@ -59,15 +59,19 @@ Edge multiply_in_parts(Edge a, Edge b, std::int64_t longest) {
 
 bool is_cast_to_fp32(Edge x) { return x->is_map(Opcode::cast) && x->type == DataType::fp32; }
 
-// The most that a product of two elements can be, if this is a MatMul of bytes.
-std::optional<std::int64_t> largest_product(Edge x) {
+// The most that a product of two elements can be, if the contraction's factors are bytes.
+std::optional<std::int64_t> largest_term(Edge contraction) {
+  const std::int64_t a = magnitude(contraction->operands[0]);
+  const std::int64_t b = magnitude(contraction->operands[1]);
+  return std::max(a, b) <= largest_factor ? std::optional(a * b) : std::nullopt;
+}
+
+// The same, only for a MatMul.
+std::optional<std::int64_t> largest_matmul_term(Edge x) {
   constexpr std::int64_t deepest = 1 << 16;
   if (!x->is<MatMul>() || x->type != DataType::int32) return std::nullopt;
   const Dim& depth = x->operands[0]->shape.back();
-  if (!depth.is_constant() || depth.value() > deepest) return std::nullopt;
-  const std::int64_t a = magnitude(x->operands[0]);
-  const std::int64_t b = magnitude(x->operands[1]);
-  return std::max(a, b) <= largest_factor ? std::optional(a * b) : std::nullopt;
+  return depth.is_constant() && depth.value() <= deepest ? largest_term(x) : std::nullopt;
 }
 
 // Other convolutions may go to Winograd's method, which is not exact.
@@ -76,9 +80,8 @@ bool is_exact_conv_of_bytes(Edge x) {
   if (conv == nullptr || x->type != DataType::int32) return false;
   const Dim depth = shape::product(std::span(x->operands[1]->shape).subspan(1));
   if (!depth.is_constant() || (conv->groups == 1 && depth != x->operands[1]->shape.back())) return false;
-  const std::int64_t a = magnitude(x->operands[0]);
-  const std::int64_t b = magnitude(x->operands[1]);
-  return std::max(a, b) <= largest_factor && depth.value() <= largest_sum / (a * b);
+  const std::optional<std::int64_t> largest = largest_term(x);
+  return largest && depth.value() <= largest_sum / *largest;
 }
 
 }  // namespace
@@ -87,16 +90,17 @@ GraphPtr multiply_bytes_as_floats(const Graph& graph) {
   const Uses uses(graph);
   // Sums that are only rounded to fp32 need not be exact beyond its precision.
   const auto is_only_rounded = [&](Edge x) {
-    return uses.is_used_once(x) && is_cast_to_fp32(uses.users(x)[0]);
+    return uses.only_user(x) && is_cast_to_fp32(uses.only_user(x));
   };
   return rewrite(graph, [&](Graph& copy, Edge old, const Edges& in) {
     if (is_exact_conv_of_bytes(old)) {
       const Edges factors{cast(in[0], DataType::fp32), cast(in[1], DataType::fp32)};
       return cast(copy.add(old->op, factors, {DataType::fp32, old->shape}), DataType::int32);
     }
-    if (is_cast_to_fp32(old) && is_only_rounded(old->operands[0]) && largest_product(in[0]))
+    if (is_cast_to_fp32(old) && is_only_rounded(old->operands[0]) && largest_matmul_term(in[0]))
       return matmul(cast(in[0]->operands[0], DataType::fp32), cast(in[0]->operands[1], DataType::fp32));
-    const std::optional<std::int64_t> largest = is_only_rounded(old) ? std::nullopt : largest_product(old);
+    const std::optional<std::int64_t> largest =
+        is_only_rounded(old) ? std::nullopt : largest_matmul_term(old);
     if (!largest) return Edge();
     return multiply_in_parts(
         in[0], in[1], static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(largest_sum / *largest)));

@@ -1,6 +1,8 @@
 #include "scalar/program.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "base/data_type.h"
 
@@ -36,6 +38,13 @@ const Literal* Program::literal(int value) const {
 
 const Instruction* Program::instruction(int value) const {
   return value >= first_instruction() ? &instructions[value - first_instruction()] : nullptr;
+}
+
+std::optional<float> Program::number(int value) const {
+  const Literal* found = literal(value);
+  if (found == nullptr || found->type != DataType::fp32) return std::nullopt;
+  const auto stored = std::bit_cast<float>(static_cast<std::uint32_t>(found->bits));
+  return std::isnan(stored) ? std::nullopt : std::optional(stored);
 }
 
 bool Program::is_valid() const {

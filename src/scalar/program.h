@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -44,6 +45,8 @@ struct Program {
   /// Null for a value of another kind.
   const Literal* literal(int value) const;
   const Instruction* instruction(int value) const;
+  /// Nothing unless the value is a literal of fp32 other than NaN.
+  std::optional<float> number(int value) const;
 
   /// Whether every type and opcode is known, and every instruction's operands come before it and suit it.
   bool is_valid() const;

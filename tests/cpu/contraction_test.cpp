@@ -106,6 +106,11 @@ Array run_at_any_precision(Trial& trial, Edge y) {
   return trial.run({y}, trial.chance(0.3) ? Precision::bf16 : Precision::fp32)[0];
 }
 
+testing::AssertionResult agrees_after_epilogue(Trial& trial, Edge y, Array expected) {
+  add_epilogue(trial, y, expected);
+  return agree(run_at_any_precision(trial, y), expected);
+}
+
 TEST(CpuMatMul, AgreesWithPlainLoops) {
   for (int seed = 0; seed < 240; ++seed) {
     Trial trial(seed);
@@ -121,10 +126,8 @@ TEST(CpuMatMul, AgreesWithPlainLoops) {
     }
     const Array a = trial.integers(type, a_shape);
     const Array b = trial.integers(type, b_shape);
-    Edge y = ir::matmul(trial.strided(a), is_weight ? trial.constant(b) : trial.strided(b));
-    Array expected = matmul_reference(a, b, shape);
-    add_epilogue(trial, y, expected);
-    ASSERT_TRUE(agree(run_at_any_precision(trial, y), expected));
+    const Edge y = ir::matmul(trial.strided(a), is_weight ? trial.constant(b) : trial.strided(b));
+    ASSERT_TRUE(agrees_after_epilogue(trial, y, matmul_reference(a, b, shape)));
   }
 }
 
@@ -136,11 +139,22 @@ TEST(CpuMatMul, AFewRowsMeetManyColumns) {
     const Index depth = trial.one_of<Index>({1, 7, 40, 2100});
     const Array a = trial.integers(type, with(shape, 2, depth));
     const Array b = trial.integers(type, trial.chance(0.7) ? Shape{depth, shape[2]} : with(shape, 1, depth));
-    Edge y =
+    const Edge y =
         ir::matmul(trial.strided(a, true), trial.chance(0.6) ? trial.constant(b) : trial.strided(b, true));
-    Array expected = matmul_reference(a, b, shape);
-    add_epilogue(trial, y, expected);
-    ASSERT_TRUE(agree(run_at_any_precision(trial, y), expected));
+    ASSERT_TRUE(agrees_after_epilogue(trial, y, matmul_reference(a, b, shape)));
+  }
+}
+
+TEST(CpuMatMul, AFewRowsMeetMatricesThatVary) {
+  for (int seed = 0; seed < 90; ++seed) {
+    Trial trial(seed);
+    const Shape shape{trial.between(1, 3), trial.between(1, 4),
+                      trial.between(64, trial.one_of<Index>({99, 2500}))};
+    const Array a = trial.integers(DataType::fp32, with(shape, 2, trial.between(1, 45)));
+    const Array b = trial.integers(a.type, with(shape, 1, a.shape[2]));
+    const Edge y =
+        ir::matmul(trial.input(a, true), trial.chance(0.7) ? trial.input(b, true) : trial.strided(b, true));
+    ASSERT_TRUE(agrees_after_epilogue(trial, y, matmul_reference(a, b, shape)));
   }
 }
 
@@ -151,11 +165,9 @@ TEST(CpuMatMul, LongRowsMeetAFewColumns) {
     const Array a =
         trial.integers(DataType::fp32, {shape[0], trial.chance(0.05) ? 33001 : trial.between(30, 300)});
     const Array b = trial.integers(a.type, {a.shape[1], shape[1]});
-    Edge y =
+    const Edge y =
         ir::matmul(trial.strided(a, true), trial.chance(0.5) ? trial.constant(b) : trial.strided(b, true));
-    Array expected = matmul_reference(a, b, shape);
-    add_epilogue(trial, y, expected);
-    ASSERT_TRUE(agree(trial.run(y), expected));
+    ASSERT_TRUE(agrees_after_epilogue(trial, y, matmul_reference(a, b, shape)));
   }
 }
 
@@ -164,10 +176,8 @@ TEST(CpuMatMul, LargeWeightsAreCutIntoChunks) {
     Trial trial(seed);
     const Array a = trial.integers(DataType::fp32, {31, 4300});
     const Array b = trial.integers(DataType::fp32, {4300, 150});
-    Edge y = ir::matmul(trial.input(a), trial.constant(b));
-    Array expected = matmul_reference(a, b, {31, 150});
-    add_epilogue(trial, y, expected);
-    ASSERT_TRUE(agree(trial.run(y), expected));
+    const Edge y = ir::matmul(trial.input(a), trial.constant(b));
+    ASSERT_TRUE(agrees_after_epilogue(trial, y, matmul_reference(a, b, {31, 150})));
   }
 }
 
@@ -214,10 +224,8 @@ void check_conv(Trial& trial, const Array& x, const Array& weights, const std::v
     shape.push_back(ir::slide_count(x.shape[i + 1], axes[i]).value());
   shape.push_back(weights.shape[0]);
   const Edge filters = trial.chance(0.7) ? trial.constant(weights) : trial.strided(weights, true);
-  Edge y = ir::conv(trial.strided(x), filters, axes, groups);
-  Array expected = conv_reference(x, weights, axes, groups, shape);
-  add_epilogue(trial, y, expected);
-  ASSERT_TRUE(agree(run_at_any_precision(trial, y), expected));
+  const Edge y = ir::conv(trial.strided(x), filters, axes, groups);
+  ASSERT_TRUE(agrees_after_epilogue(trial, y, conv_reference(x, weights, axes, groups, shape)));
 }
 
 TEST(CpuConv, AgreesWithPlainLoops) {

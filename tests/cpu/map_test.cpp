@@ -271,6 +271,24 @@ TEST(CpuMap, RandomExpressionsOfBroadcastOperandsAreRight) {
   }
 }
 
+TEST(CpuMap, ScalingShiftingAndClampingByConstantsRoundInTurn) {
+  for (int seed = 0; seed < 150; ++seed) {
+    Trial trial(seed);
+    Array expected = awkward_floats(trial, DataType::fp32, trial.between(40, 200));
+    Edge y = trial.strided(expected);
+    for (const Opcode opcode : {Opcode::mul, Opcode::add, Opcode::max, Opcode::min, Opcode::add}) {
+      if (trial.chance(0.3)) continue;
+      Array constant = trial.reals(y->type, {});
+      if (trial.chance(0.1)) constant.set({}, trial.one_of({0.0, infinity, -infinity, nan}));
+      const Edge other = trial.constant(constant);
+      y = ir::map(opcode, trial.chance(0.5) ? ir::Edges{y, other} : ir::Edges{other, y});
+      expected = Array(y->type, expected.shape,
+                       [&](const Shape& i) { return float_reference(opcode, expected.at(i), constant[0]); });
+    }
+    ASSERT_TRUE(agree(trial.run(y), expected));
+  }
+}
+
 TEST(CpuMap, AChainIsOneStep) {
   Trial trial(0);
   const Array values = trial.reals(DataType::fp32, {50000});

@@ -156,6 +156,8 @@ TEST(CpuSort, PositionsAreStableAndNanIsGreatest) {
     Shape shape = trial.any_shape(static_cast<int>(trial.between(1, 3)));
     const int axis = any_axis(trial, shape);
     shape[axis] += 1;
+    if (seed % 10 == 0 && axis + 1 < std::ssize(shape) && shape.front() < 9)
+      shape.back() = trial.between(8, 1100);
     const DataType type = trial.chance(0.5) ? DataType::fp32 : trial.any_type();
     const double oddity = trial.one_of({0.003, 0.1});
     const Array plain = trial.integers(type, shape, -9, 9);

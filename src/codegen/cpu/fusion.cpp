@@ -26,7 +26,7 @@ bool can_anchor(Edge node) {
 bool restores_rows(Edge node, const ir::Uses& uses) {
   if (!node->is<ir::Reshape>()) return false;
   const Edge x = node->operands[0];
-  return (x->is<ir::Map>() || can_anchor(x)) && uses.is_used_once(x) && x->rank() > 0 && node->rank() > 0 &&
+  return (x->is<ir::Map>() || can_anchor(x)) && uses.only_user(x) && x->rank() > 0 && node->rank() > 0 &&
          x->shape.back() == node->shape.back();
 }
 
@@ -95,8 +95,7 @@ void Fusion::place(Edge node) {
 void Fusion::split_off(Edge anchor, int group) {
   Edges chain{anchor};
   Edges& members = groups_[group].members;
-  while (uses_.is_used_once(chain.back())) {
-    const Edge next = uses_.users(chain.back()).front();
+  while (const Edge next = uses_.only_user(chain.back())) {
     const auto is_member = [&](Edge operand) { return indices_[operand->id] == group; };
     if (next == members.front() || computed_type(next) != DataType::fp32 ||
         std::ranges::any_of(next->operands, is_member))

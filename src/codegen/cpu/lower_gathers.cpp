@@ -26,7 +26,7 @@ View Lowering::lower(Edge node, const ir::Gather& op) {
 // have one origin.
 bool Lowering::leave_to_map(Edge gather, std::optional<View> first_entries, Lookup lookup) {
   Edge read = gather;
-  const auto user = [&] { return uses_.is_used_once(read) ? uses_.users(read).front() : nullptr; };
+  const auto user = [&] { return uses_.only_user(read); };
   while (first_entries && user() && user()->is<ir::Reshape>()) {
     read = user();
     first_entries = first_entries->reshaped(read->shape);

@@ -66,7 +66,7 @@ View Lowering::lower(Edge node, const ir::ArgReduce& op) {
 
 // Where a slice takes only the first positions, as for the top k, the view has no others.
 View Lowering::lower(Edge node, const ir::Sort& op) {
-  const Edge user = uses_.is_used_once(node) ? uses_.users(node).front() : nullptr;
+  const Edge user = uses_.only_user(node);
   const auto* slice = user ? user->as<ir::Slice>() : nullptr;
   const bool is_partial = slice != nullptr && slice->starts[op.axis] == 0 && slice->steps[op.axis] == 1;
   Dims shape = node->shape;
@@ -144,7 +144,7 @@ View Lowering::lower(Edge node, const ir::Attention& op) {
   if (operands.size() > 3) operands[3] = operands[3].broadcast({q[0], q[1], q[2], v[2]});
 
   // The heads are usually moved back beside each other next, which costs nothing if they are written there.
-  const Edge user = uses_.is_used_once(node) ? uses_.users(node).front() : nullptr;
+  const Edge user = uses_.only_user(node);
   const auto* transpose = user ? user->as<ir::Transpose>() : nullptr;
   View result = transpose != nullptr
                     ? placement_.allocate(user, DataType::fp32).transposed(ir::inverse(transpose->order))

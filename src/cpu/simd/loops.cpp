@@ -78,8 +78,6 @@ HWY_INLINE Vector sine(Vector x) {
 HWY_INLINE Vector cosine(Vector x) { return for_any_angle(x, hn::Cos(floats, x), cosf); }
 HWY_INLINE Vector arctangent(Vector x) { return keep_nan(x, hn::Atan(floats, x)); }
 
-HWY_INLINE Vector hyperbolic_tangent(Vector x) { return keep_nan(x, hn::Tanh(floats, x)); }
-
 // x * sigmoid(gate), where the gate has been scaled by -log2(e).
 HWY_INLINE Vector gated(Vector x, Vector gate) {
   return x / (splat(1) + exp2_normal(at_most(gate, splat(128))));
@@ -94,6 +92,15 @@ HWY_INLINE Vector gelu_tanh(Vector x) {
 }
 
 // The polynomials below are minimax fits.
+
+// g / (g + 2), where g = exp(2 |x|) - 1 is found without cancellation.
+HWY_INLINE Vector hyperbolic_tangent(Vector x) {
+  const auto [fraction, whole_power] = Exponent(at_most(hn::Abs(x) * splat(2 * log2e), splat(32)));
+  const Vector rise = fraction * polynomial(fraction, 0.000154035122F, 0.00133907353F, 0.00961823761F,
+                                            0.0555035733F, 0.240226492F, 0.693147182F);
+  const Vector growth = hn::MulAdd(whole_power, rise, whole_power - splat(1));
+  return hn::CopySign(growth / (growth + splat(2)), x);
+}
 
 HWY_INLINE Vector error_function(Vector x) {
   const Vector size = at_most(hn::Abs(x), splat(4.2F));
@@ -113,14 +120,20 @@ HWY_INLINE Vector gelu(Vector x) {
   return hn::NegMulAdd(size, exp2_normal(log2_tail), at_least(x, splat(0)));
 }
 
-template <Vector (*function)(Vector)>
-HWY_FLATTEN void unary(Tile result, const Tile* operands, Index rows, Index columns) {
-  const Tile x = operands[0];
+constexpr int short_body_unrolling = 4;
+
+template <int unrolled, class Function>
+HWY_INLINE void transform(Tile result, Tile x, Index rows, Index columns, const Function& function) {
   for (Index row = 0; row < rows; ++row) {
-    for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
+    for_each_vector<unrolled>(columns, [&](Index i, Index count) HWY_ATTR {
       store(function(load(x.row<float>(row) + i, count)), result.row<float>(row) + i, count);
     });
   }
+}
+
+template <Vector (*function)(Vector), int unrolled = 1>
+HWY_FLATTEN void unary(Tile result, const Tile* operands, Index rows, Index columns) {
+  transform<unrolled>(result, operands[0], rows, columns, [](Vector x) HWY_ATTR { return function(x); });
 }
 
 template <auto function, class T = float>
@@ -129,7 +142,7 @@ HWY_FLATTEN void binary(Tile result, const Tile* operands, Index rows, Index col
   const Tile a = operands[0];
   const Tile b = operands[1];
   for (Index row = 0; row < rows; ++row) {
-    for_each_vector(columns, [&](Index i, Index count) HWY_ATTR {
+    for_each_vector<short_body_unrolling>(columns, [&](Index i, Index count) HWY_ATTR {
       store(Tag(), function(load(Tag(), a.row<T>(row) + i, count), load(Tag(), b.row<T>(row) + i, count)),
             result.row<T>(row) + i, count);
     });
@@ -174,12 +187,12 @@ Loop find_vector_loop(Opcode opcode, DataType operand) {
   if (operand == DataType::int32 && opcode == Opcode::sub) return binary<integer_difference, std::int32_t>;
   if (operand != DataType::fp32) return nullptr;
   switch (opcode) {
-    case Opcode::neg: return unary<negative>;
-    case Opcode::abs: return unary<absolute>;
+    case Opcode::neg: return unary<negative, short_body_unrolling>;
+    case Opcode::abs: return unary<absolute, short_body_unrolling>;
     case Opcode::sqrt: return unary<square_root>;
-    case Opcode::floor: return unary<rounded_down>;
-    case Opcode::ceil: return unary<rounded_up>;
-    case Opcode::round: return unary<rounded>;
+    case Opcode::floor: return unary<rounded_down, short_body_unrolling>;
+    case Opcode::ceil: return unary<rounded_up, short_body_unrolling>;
+    case Opcode::round: return unary<rounded, short_body_unrolling>;
     case Opcode::exp: return unary<exponential>;
     case Opcode::expm1: return unary<exponential_less_one>;
     case Opcode::log: return unary<logarithm>;
@@ -208,6 +221,14 @@ Loop find_vector_loop(Opcode opcode, DataType operand) {
 
 Loop silu_loop() { return unary<silu>; }
 
+HWY_FLATTEN void apply_ramp(Ramp ramp, Tile result, Tile x, Index rows, Index columns) {
+  transform<short_body_unrolling>(result, x, rows, columns, [ramp](Vector value) HWY_ATTR {
+    // A plain product would be fused with the sum, and so not be rounded.
+    const Vector scaled = hn::MulAdd(value, splat(ramp.scale), splat(-0.0F));
+    return at_most(at_least(scaled + splat(ramp.shift), splat(ramp.low)), splat(ramp.high));
+  });
+}
+
 }  // namespace stoker::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -216,12 +237,17 @@ namespace stoker::kernels {
 
 HWY_EXPORT(find_vector_loop);
 HWY_EXPORT(silu_loop);
+HWY_EXPORT(apply_ramp);
 
 Loop find_vector_loop(scalar::Opcode opcode, DataType operand) {
   return HWY_DYNAMIC_DISPATCH(find_vector_loop)(opcode, operand);
 }
 
 Loop silu_loop() { return HWY_DYNAMIC_DISPATCH(silu_loop)(); }
+
+void Ramp::apply(Tile result, Tile x, Index rows, Index columns) const {
+  HWY_DYNAMIC_DISPATCH(apply_ramp)(*this, result, x, rows, columns);
+}
 
 }  // namespace stoker::kernels
 #endif

@@ -1,4 +1,4 @@
-// Products of fp32 and int32, in tiles that fill the vector registers.
+// Products in tiles that fill the vector registers.
 
 #include "cpu/multiplier.h"
 
@@ -61,11 +61,53 @@ void multiply_column(const Product& product) {
   multiply_column_tiles<1>(product, row);
 }
 
+constexpr Index wide_lanes = 8;
+
+// Elements of 8 bytes, in loops that the compiler turns into vectors. Does as many tiles as fit, from `row`
+// on.
+template <class T, int rows>
+HWY_NOINLINE void multiply_wide_tiles(const Product& product, Index& row) {
+  const Region& region = product.region;
+  for (; row + rows <= region.rows; row += rows) {
+    T sums[rows][wide_lanes] = {};
+    const T* b = as<T>(product.b);
+    for (Index segment = 0; segment < product.segments; ++segment) {
+      const std::byte* const* a = product.a + segment * region.rows + row;
+      for (Index k = 0; k < product.depth; ++k, b += wide_lanes) {
+        STOKER_UNROLLED for (int i = 0; i < rows; ++i) {
+          const T factor = *as<T>(a[i] + product.a_offset + k * product.a_step);
+          STOKER_UNROLLED for (Index lane = 0; lane < wide_lanes; ++lane) sums[i][lane] += factor * b[lane];
+        }
+      }
+    }
+    for (int i = 0; i < rows; ++i) {
+      T* to = product.output.tile.row<T>(region.row + row + i) + region.column;
+      for (Index lane = 0; lane < region.columns; ++lane)
+        to[lane] = product.output.accumulates ? to[lane] + sums[i][lane] : sums[i][lane];
+    }
+  }
+}
+
+template <class T>
+void multiply_wide(const Product& product) {
+  Index row = 0;
+  multiply_wide_tiles<T, Multiplier::tile_rows>(product, row);
+  multiply_wide_tiles<T, 1>(product, row);
+}
+
 }  // namespace
 
 Multiplier column_multiplier() { return {multiply_column, 1, 1}; }
-Multiplier vector_multiplier() { return tiled_multiplier<Fp32Words>(); }
-Multiplier int32_multiplier() { return tiled_multiplier<Int32Words, 2>(); }
+
+Multiplier find_multiplier(DataType type) {
+  switch (type) {
+    case DataType::int32: return tiled_multiplier<Int32Words, 2>();
+    // Unsigned arithmetic wraps, and gives the same bits.
+    case DataType::int64: return {multiply_wide<std::uint64_t>, wide_lanes, 1};
+    case DataType::fp64: return {multiply_wide<double>, wide_lanes, 1};
+    default: return tiled_multiplier<Fp32Words>();
+  }
+}
 
 }  // namespace stoker::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -74,12 +116,10 @@ HWY_AFTER_NAMESPACE();
 namespace stoker::kernels {
 
 HWY_EXPORT(column_multiplier);
-HWY_EXPORT(vector_multiplier);
-HWY_EXPORT(int32_multiplier);
+HWY_EXPORT(find_multiplier);
 
 Multiplier column_multiplier() { return HWY_DYNAMIC_DISPATCH(column_multiplier)(); }
-Multiplier vector_multiplier() { return HWY_DYNAMIC_DISPATCH(vector_multiplier)(); }
-Multiplier int32_multiplier() { return HWY_DYNAMIC_DISPATCH(int32_multiplier)(); }
+Multiplier find_multiplier(DataType type) { return HWY_DYNAMIC_DISPATCH(find_multiplier)(type); }
 
 }  // namespace stoker::kernels
 #endif

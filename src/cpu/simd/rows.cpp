@@ -36,6 +36,11 @@ HWY_INLINE double sum_over(Index size, const Term& term) {
   return total;
 }
 
+HWY_INLINE void scale_row(float* row, Index columns, double factor) {
+  for_each_vector(columns, [row, scale = splat(static_cast<float>(factor))](Index i, Index count)
+                               HWY_ATTR { store(load(row + i, count) * scale, row + i, count); });
+}
+
 HWY_FLATTEN void softmax(Tile result, Tile x, Index rows, Index columns) {
   for (Index row = 0; row < rows; ++row) {
     const float* from = x.row<float>(row);
@@ -51,9 +56,7 @@ HWY_FLATTEN void softmax(Tile result, Tile x, Index rows, Index columns) {
       store(weight, to + i, count);
       return weight;
     });
-    const Vector scale = splat(static_cast<float>(1 / total));
-    for_each_vector(
-        columns, [&](Index i, Index count) HWY_ATTR { store(load(to + i, count) * scale, to + i, count); });
+    scale_row(to, columns, 1 / total);
   }
 }
 
@@ -102,6 +105,29 @@ HWY_FLATTEN Index find_greatest(const float* row, Index columns, float sign) {
   }
   // Only another thread's writes could lead here.
   return 0;
+}
+
+// Does as many groups as fit, from `first` on. Each row of a group is one stream from memory.
+template <int group>
+HWY_INLINE void add_groups(float* sums, const float* weights, Tile x, Index& first, Index rows,
+                           Index columns) {
+  for (; first + group <= rows; first += group) {
+    Vector factors[group];
+    STOKER_UNROLLED for (int row = 0; row < group; ++row) factors[row] = splat(weights[first + row]);
+    for_each_vector(columns, [&, from = x.from(first)](Index i, Index count) HWY_ATTR {
+      Vector sum = splat(0);
+      STOKER_UNROLLED for (int row = 0; row < group; ++row) sum =
+          hn::MulAdd(factors[row], load(from.row<float>(row) + i, count), sum);
+      store(load(sums + i, count) + sum, sums + i, count);
+    });
+  }
+}
+
+HWY_NOINLINE HWY_FLATTEN void add_weighted(float* sums, const float* weights, Tile x, Index rows,
+                                           Index columns) {
+  Index first = 0;
+  add_groups<8>(sums, weights, x, first, rows, columns);
+  add_groups<1>(sums, weights, x, first, rows, columns);
 }
 
 HWY_INLINE Vector biased(Vector score, Vector bias) {
@@ -192,29 +218,15 @@ HWY_FLATTEN void attend_alone(const LoneQuery& shared) {
     store(weight, work.scores + i);
     return weight;
   });
-  const Vector scale = splat(total == 0 ? 0 : static_cast<float>(1 / total));
-  constexpr int vectors = 4;
-  for (Index first = 0; first < work.value_depth; first += vectors * lanes) {
-    const auto count = [&](int i) { return work.value_depth - first - i * lanes; };
-    Vector sums[vectors];
-    STOKER_UNROLLED for (Vector& sum : sums) sum = splat(0);
-    for (Index key = 0; key < work.count; ++key) {
-      const float* from = work.values.row<float>(key) + first;
-      STOKER_UNROLLED for (int i = 0; i < vectors; ++i) {
-        if (count(i) > 0)
-          sums[i] = hn::MulAdd(splat(work.scores[key]), load(from + i * lanes, count(i)), sums[i]);
-      }
-    }
-    STOKER_UNROLLED for (int i = 0; i < vectors; ++i) {
-      if (count(i) > 0) store(sums[i] * scale, work.output + first + i * lanes, count(i));
-    }
-  }
+  std::fill_n(work.output, work.value_depth, 0);
+  add_weighted(work.output, work.scores, work.values, work.count, work.value_depth);
+  scale_row(work.output, work.value_depth, total == 0 ? 0 : 1 / total);
 }
 
 }  // namespace
 
 RowRoutines row_routines() {
-  return {softmax, normalize, find_greatest, advance_softmax, end_softmax, attend_alone};
+  return {softmax, normalize, find_greatest, add_weighted, advance_softmax, end_softmax, attend_alone};
 }
 
 }  // namespace stoker::kernels::HWY_NAMESPACE

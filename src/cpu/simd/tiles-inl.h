@@ -124,14 +124,10 @@ void multiply(const Product& product) {
   if constexpr (vectors > 1) {
     if (product.region.columns <= (vectors - 1) * lanes) return multiply<Words, vectors - 1>(product);
   }
-  constexpr Index row_bytes = vectors * lanes * sizeof(float);
   constexpr int tile_rows = vectors == 1 ? least_sums : Multiplier::tile_rows;
   const Index rows = product.region.rows;
   Prefetcher prefetcher{product.b, 0, 0};
-  // Between them, the tiles fetch as many bytes as each of them reads.
-  const Index b_bytes = product.segments * product.depth * row_bytes;
-  const Ahead ahead = product.prefetches ? Ahead::halves(product.b + b_bytes, b_bytes) : product.ahead;
-  if (ahead.bytes > 0) {
+  if (const Ahead& ahead = product.ahead; ahead.bytes > 0) {
     const Index rounds = std::max<Index>(ceil_div(rows, tile_rows) * product.segments * product.depth, 1);
     prefetcher = {ahead.start, std::min<Index>(ceil_div(ahead.bytes, rounds), cache_line), ahead.gap};
   }

@@ -73,10 +73,13 @@ HWY_INLINE void store(Tag tag, hn::Vec<Tag> value, hn::TFromD<Tag>* to, Index co
 HWY_INLINE Vector load(const float* from, Index count = lanes) { return load(floats, from, count); }
 HWY_INLINE void store(Vector value, float* to, Index count = lanes) { store(floats, value, to, count); }
 
-/// Calls `body(start, count)` for each vector of a row.
-template <class Body>
+/// Calls `body(start, count)` for each vector of a row. Unrolling pays for a body of a few instructions.
+template <int unrolled = 1, class Body>
 HWY_INLINE void for_each_vector(Index size, const Body& body) {
   Index start = 0;
+  for (; unrolled > 1 && start + unrolled * lanes <= size; start += unrolled * lanes) {
+    STOKER_UNROLLED for (int i = 0; i < unrolled; ++i) body(start + i * lanes, lanes);
+  }
   for (; start + lanes <= size; start += lanes) body(start, lanes);
   if (start < size) body(start, size - start);
 }
@@ -98,17 +101,25 @@ HWY_INLINE Vector polynomial(Vector x, float first, Rest... rest) {
   return sum;
 }
 
+/// An exponent of 2, from -127 to 128, cut at the nearest integer.
+struct Exponent {
+  HWY_INLINE explicit Exponent(Vector x) {
+    // Adding this leaves that integer, biased as an exponent is, in the lowest bits.
+    const Vector rounder = splat(0x1.8p23F + 127);
+    const Vector biased = x + rounder;
+    fraction = x - (biased - rounder);
+    whole_power = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(words, biased)));
+  }
+
+  Vector fraction, whole_power;
+};
+
 /// 2 to the power of an `x` that is at most 128. Results beyond the normal numbers, or nearly so, are zero or
 /// infinite.
 HWY_INLINE Vector exp2_normal(Vector x) {
-  // Adding this leaves the nearest integer, biased as an exponent is, in the lowest bits.
-  const Vector rounder = splat(0x1.8p23F + 127);
-  x = at_least(x, splat(-127));
-  const Vector biased = x + rounder;
-  const Vector fraction = x - (biased - rounder);
-  const Vector scale = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(words, biased)));
-  return scale * polynomial(fraction, 0.00132647273F, 0.00967151299F, 0.0555073358F, 0.240222424F,
-                            0.693147004F, 1.0F);
+  const Exponent exponent(at_least(x, splat(-127)));
+  return exponent.whole_power * polynomial(exponent.fraction, 0.00132647273F, 0.00967151299F, 0.0555073358F,
+                                           0.240222424F, 0.693147004F, 1.0F);
 }
 
 /// For an `x` that is not positive. Its error is small beside 1, which suits a softmax.

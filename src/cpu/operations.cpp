@@ -1,0 +1,81 @@
+#include "cpu/operations.h"
+
+#include <algorithm>
+#include <optional>
+
+namespace stoker::kernels {
+namespace {
+
+using scalar::Instruction;
+using scalar::Opcode;
+using scalar::Program;
+using Value = std::uint8_t;
+
+// Null unless the value is such an instruction in fp32.
+const Instruction* match(const Program& program, Value value, Opcode opcode) {
+  const Instruction* found = program.instruction(value);
+  return found != nullptr && found->opcode == opcode && found->type == DataType::fp32 ? found : nullptr;
+}
+
+std::optional<Operation> as_silu(const Program& program, Value result) {
+  const Instruction* product = match(program, result, Opcode::mul);
+  if (product == nullptr) return std::nullopt;
+  for (const int side : {0, 1}) {
+    const Instruction* gate = match(program, product->slots[side], Opcode::sigmoid);
+    const Value x = product->slots[1 - side];
+    if (gate != nullptr && gate->slots[0] == x) return Operation{result, {x, x, x}, silu_loop()};
+  }
+  return std::nullopt;
+}
+
+std::optional<Operation> as_ramp(const Program& program, Value result) {
+  Value x = result;
+  const auto take_stage = [&](Opcode opcode, float& constant) {
+    const Instruction* stage = match(program, x, opcode);
+    if (stage == nullptr) return;
+    for (const int side : {0, 1}) {
+      const std::optional<float> number = program.number(stage->slots[side]);
+      if (!number) continue;
+      constant = *number;
+      x = stage->slots[1 - side];
+      return;
+    }
+  };
+  Ramp ramp;
+  take_stage(Opcode::min, ramp.high);
+  take_stage(Opcode::max, ramp.low);
+  take_stage(Opcode::add, ramp.shift);
+  take_stage(Opcode::mul, ramp.scale);
+  if (x == result) return std::nullopt;
+  return Operation{.result = result, .operands = {x, x, x}, .ramp = ramp};
+}
+
+Operation choose_operation(const Program& program, Value result) {
+  if (const std::optional<Operation> silu = as_silu(program, result)) return *silu;
+  if (const std::optional<Operation> ramp = as_ramp(program, result)) return *ramp;
+  const Instruction& instruction = *program.instruction(result);
+  const auto operands = instruction.operands();
+  Operation operation{
+      .result = result,
+      .loop = find_loop(instruction.opcode, program.type_of(operands.back()), instruction.type)};
+  operation.operands.fill(operands.front());
+  std::ranges::copy(operands, operation.operands.begin());
+  return operation;
+}
+
+}  // namespace
+
+std::vector<Operation> choose_operations(const Program& program) {
+  std::vector<Operation> operations;
+  std::vector<bool> is_live(program.size());
+  is_live.back() = true;
+  for (int value = program.size() - 1; value >= program.first_instruction(); --value) {
+    if (!is_live[value]) continue;
+    operations.push_back(choose_operation(program, value));
+    for (const Value operand : operations.back().operands) is_live[operand] = true;
+  }
+  std::ranges::reverse(operations);
+  return operations;
+}
+
+}  // namespace stoker::kernels
