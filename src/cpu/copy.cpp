@@ -61,7 +61,7 @@ void copy_as(Matrix to, Matrix from, Index rows, Index columns) {
 
 }  // namespace
 
-void copy(Matrix to, Matrix from, Index rows, Index columns, Index element_size) {
+void copy(const Matrix& to, const Matrix& from, Index rows, Index columns, Index element_size) {
   switch (element_size) {
     case 1: return copy_as<std::uint8_t>(to, from, rows, columns);
     case 2: return copy_as<std::uint16_t>(to, from, rows, columns);

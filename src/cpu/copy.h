@@ -22,7 +22,7 @@ inline Matrix rows_from(const Layout& layout, std::byte* data, Index row) {
 }
 
 /// Copies between any strides, so it also fills and transposes.
-void copy(Matrix to, Matrix from, Index rows, Index columns, Index element_size);
+void copy(const Matrix& to, const Matrix& from, Index rows, Index columns, Index element_size);
 
 /// The case of `copy` for elements of 4 bytes, where `to` is packed along its rows and `from` along its
 /// columns.

@@ -135,7 +135,7 @@ void Interpreter::run_plane(State& state, Index rows, Index columns) const {
   }
 }
 
-void Interpreter::fetch(State& state, int input, Matrix to, const Region& block) const {
+void Interpreter::fetch(State& state, int input, const Matrix& to, const Region& block) const {
   const Value& value = values_[input];
   const Matrix from = state.matrices[input].from(block.row, block.column);
   if (value.lookup < 0) return copy(to, from, block.rows, block.columns, value.element_size);
@@ -164,7 +164,7 @@ void Interpreter::load_inputs(State& state, const Region& block) const {
   }
 }
 
-void Interpreter::run_block(State& state, const Region& block) const {
+[[gnu::flatten]] void Interpreter::run_block(State& state, const Region& block) const {
   const Matrix result = state.matrices[input_count_].from(block.row, block.column);
   Value last = values_.back();
   if (operations_.empty()) {

@@ -40,7 +40,7 @@ class Interpreter {
   int assign_slots();
   void place_literals(State& state, const Region& region) const;
   void run_plane(State& state, Index rows, Index columns) const;
-  void fetch(State& state, int input, Matrix to, const Region& block) const;
+  void fetch(State& state, int input, const Matrix& to, const Region& block) const;
   void load_inputs(State& state, const Region& block) const;
   void run_block(State& state, const Region& block) const;
 
