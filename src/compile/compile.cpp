@@ -29,13 +29,15 @@ std::vector<NamedPass> pipeline(const BuildOptions& options) {
   const auto carefully = [&](auto pass) {
     return [pass, care](const ir::Graph& graph) { return pass(graph, care); };
   };
+  // The GPU's kernel for norms reads any layout.
+  const Norms norms = is_for_gpu(options) ? Norms::whole : Norms::apart;
   return {
       {"fold_small_constants", fold_small_constants},
       {"recover_functions", recover_functions},
       {"recover_attention", carefully(recover_attention)},
       {"widen_halves", widen_halves,
        options.precision == Precision::fp32 || options.precision == Precision::tf32},
-      {"sink_transposes", sink_transposes},
+      {"sink_transposes", [norms](const ir::Graph& graph) { return sink_transposes(graph, norms); }},
       {"fold_scales", carefully(fold_scales)},
       {"merge_projections", carefully(merge_projections)},
       {"hoist_slices", hoist_slices},

@@ -44,9 +44,12 @@ ir::GraphPtr recover_attention(const ir::Graph& graph, const Care& care);
 /// short. It needs fp32 results to be stored as such.
 ir::GraphPtr multiply_bytes_as_floats(const ir::Graph& graph);
 
+/// Whether norms are taken apart where they would stop a transpose.
+enum class Norms : std::uint8_t { whole, apart };
+
 /// Moves transposes towards the outputs, where most meet their inverses. This keeps a convolutional network
 /// channels-last from end to end.
-ir::GraphPtr sink_transposes(const ir::Graph& graph);
+ir::GraphPtr sink_transposes(const ir::Graph& graph, Norms norms);
 
 /// Folds constant scales and shifts, such as batch norms, into the weights and bias of the contraction
 /// before.

@@ -3,6 +3,7 @@
 #include "base/overloaded.h"
 #include "ir/builder.h"
 #include "ir/rewrite.h"
+#include "passes/normalize_in_place.h"
 #include "passes/passes.h"
 
 namespace stoker::passes {
@@ -117,9 +118,12 @@ std::optional<Op> before_transpose(const Op& op, const Axes& order) {
 
 }  // namespace
 
-GraphPtr sink_transposes(const Graph& graph) {
-  return rewrite(graph, [](Graph& copy, Edge old, Edges operands) -> Edge {
+GraphPtr sink_transposes(const Graph& graph, Norms norms) {
+  return rewrite(graph, [norms](Graph& copy, Edge old, Edges operands) -> Edge {
     if (operands.empty() || old->is_fixed) return {};
+    if (old->is<Normalize>() && norms == Norms::apart) {
+      if (const Edge apart = normalize_in_place(operands[0], *old->as<Normalize>())) return apart;
+    }
     const Axes* order = shared_order(*old, operands);
     if (!order) return {};
     if (old->is<Reshape>()) return sink_through_reshape(operands[0], old->shape);

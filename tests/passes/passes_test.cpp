@@ -28,6 +28,10 @@ Pass with_care(GraphPtr (*pass)(const Graph&, const Care&), const Care& care = {
   return [=](const Graph& graph) { return pass(graph, care); };
 }
 
+Pass sinking(Norms norms) {
+  return [=](const Graph& graph) { return sink_transposes(graph, norms); };
+}
+
 class Passes : public testing::Test, public test::Sketch {
  protected:
   void apply(const Edges& outputs, const std::vector<Pass>& passes, double tolerance = 1e-5) {
@@ -132,8 +136,30 @@ TEST_F(Passes, KeepAConvolutionalNetworkChannelsLast) {
   const Dim batch = x->shape[0];
   const Edge doubled =
       reshape(broadcast(reshape(pooled, {batch, 6, 5, 1, 3}), {batch, 6, 5, 2, 3}), {batch, 6, 10, 3});
-  apply({transpose(reshape(planar_conv(doubled, 5), {batch, 5, 30}), {0, 2, 1})}, {sink_transposes});
+  apply({transpose(reshape(planar_conv(doubled, 5), {batch, 5, 30}), {0, 2, 1})}, {sinking(Norms::whole)});
   EXPECT_EQ(count("transpose"), 1) << to_string(*result);
+}
+
+TEST_F(Passes, GroupAndInstanceNormsLeaveTheChannelsLast) {
+  Edge x = input({varying(2), 3, varying(40), 32});
+  for (const std::int64_t groups : {1, 4, 24}) {
+    // A mean far from zero would spoil a variance that was found from sums of squares.
+    x = planar_conv(x, 24) + 20;
+    const Edge rows = reshape(x, {x->shape[0], groups, x->shape[2] * (24 / groups * 32)});
+    x = reshape(normalize(rows, 2, 1e-5, true), x->shape) * weights({24, 1, 1});
+  }
+  apply({planar_conv(x, 3)}, {sinking(Norms::apart)}, 2e-5);
+  EXPECT_EQ(count("normalize"), 0);
+  EXPECT_EQ(count("transpose"), 2) << to_string(*result);
+}
+
+TEST_F(Passes, ANormStaysWholeWhereItsRowsAreNoGroupsOfChannels) {
+  const Edge x = planar_conv(input({2, 3, 40, 32}), 24);
+  const auto over = [&](std::int64_t length) {
+    return normalize(reshape(x, {x->elements() / length, length}), 1, 1e-5, true);
+  };
+  apply({over(32), over(40 * 48), over(40 * 32 * 16), over(40 * 32 * 48)}, {sinking(Norms::apart)});
+  EXPECT_EQ(count("normalize"), 4);
 }
 
 TEST_F(Passes, FoldBatchNormsIntoLayersThatNothingElseReads) {

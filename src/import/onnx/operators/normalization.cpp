@@ -57,8 +57,13 @@ Edge rms_normalization(Call& in) {
   return ops::affine(ops::layer_norm(x, in.axis(x->rank(), -1), epsilon(in), false), in.input(1), {});
 }
 
+// PyTorch writes a group norm as one of these that neither scales nor shifts, between reshapes.
 Edge instance_normalization(Call& in) {
-  return ops::group_norm(in.input(0), ops::size(in.input(0), 1), in.input(1), in.input(2), epsilon(in));
+  const Edge x = in.input(0);
+  const auto unless = [&](Edge vector, double neutral) {
+    return vector->elements() == ops::size(x, 1) && ir::uniform_value(vector) == neutral ? Edge() : vector;
+  };
+  return ops::group_norm(x, ops::size(x, 1), unless(in.input(1), 1), unless(in.input(2), 0), epsilon(in));
 }
 
 Edge group_normalization(Call& in) {
