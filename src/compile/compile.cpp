@@ -41,6 +41,7 @@ std::vector<NamedPass> pipeline(const BuildOptions& options) {
       {"fold_scales", carefully(fold_scales)},
       {"merge_projections", carefully(merge_projections)},
       {"hoist_slices", hoist_slices},
+      {"split_long_lines", split_long_lines, is_for_gpu(options)},
       {"multiply_bytes_as_floats", multiply_bytes_as_floats,
        !is_for_gpu(options) || options.precision.value_or(Precision::fp32) <= Precision::tf32},
       // The CUDA target folds after it has packed the weights, and so goes over them once.

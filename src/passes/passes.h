@@ -72,4 +72,8 @@ ir::GraphPtr merge_projections(const ir::Graph& graph, const Care& care);
 /// its first or last token does not finish the others.
 ir::GraphPtr hoist_slices(const ir::Graph& graph);
 
+/// Cuts long lines into pieces, for the top k and for running sums of integers. A GPU gives each line one
+/// block, and so would be mostly idle.
+ir::GraphPtr split_long_lines(const ir::Graph& graph);
+
 }  // namespace stoker::passes

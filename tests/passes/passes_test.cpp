@@ -50,6 +50,17 @@ class Passes : public testing::Test, public test::Sketch {
     }));
   }
 
+  template <class Kind>
+  std::int64_t longest_line() const {
+    const Uses uses(*result);
+    std::int64_t longest = 0;
+    for (const Node& node : result->nodes()) {
+      if (uses.is_live(&node) && node.is<Kind>())
+        longest = std::max(longest, node.shape[node.as<Kind>()->axis].hint());
+    }
+    return longest;
+  }
+
   Edge planar_conv(Edge x, std::int64_t outputs) {
     return transpose(conv(transpose(x, {0, 2, 3, 1}), outputs, {{3, 1, 1, 1, 1}, {}}), {0, 3, 1, 2});
   }
@@ -160,6 +171,29 @@ TEST_F(Passes, ANormStaysWholeWhereItsRowsAreNoGroupsOfChannels) {
   };
   apply({over(32), over(40 * 48), over(40 * 32 * 16), over(40 * 32 * 48)}, {sinking(Norms::apart)});
   EXPECT_EQ(count("normalize"), 4);
+}
+
+TEST_F(Passes, TheTopOfALongLineIsFoundAmongThoseOfItsPieces) {
+  // Few values make many ties, and these include the infinities and NaN that fill the last piece.
+  const auto scores = [&](const Dims& shape) {
+    return cast(input(shape, int32, -1, 40), fp32) / cast(input(shape, int32, 0, 900), fp32);
+  };
+  const auto top = [&](Edge x, int axis, const Dim& count, bool descending) {
+    return slice_axis(sort(x, axis, descending), axis, 0, count);
+  };
+  const Edge tall = scores({2, varying(9001), 3}), wide = scores({50257});
+  const Edge worst = input({2100}) * 0 - std::numeric_limits<double>::infinity();
+  apply({top(tall, 1, min(tall->shape[1], 300), true), top(tall, 1, 7, false), top(wide, 0, 200, true),
+         top(worst, 0, 90, true), top(worst * 0, 0, 90, false)},
+        {split_long_lines}, 0);
+  EXPECT_LT(longest_line<Sort>(), 2400);
+}
+
+TEST_F(Passes, ALongRunningSumOfIntegersGoesPieceByPiece) {
+  apply({cumulate(Reduction::sum, input({2, varying(20001), 3}, int64, -5, 9), 1),
+         cumulate(Reduction::sum, input({16384}, uint8, 0, 255), 0)},
+        {split_long_lines}, 0);
+  EXPECT_EQ(longest_line<Cumulate>(), 1024);
 }
 
 TEST_F(Passes, FoldBatchNormsIntoLayersThatNothingElseReads) {

@@ -316,6 +316,13 @@ std::vector<Sample> others() {
        [](Sketch& s) -> Edges {
          return {sort(s.input({2, 3001}), 1, true), sort(s.input({37, 3}, uint8, 0, 5), 0, false)};
        }},
+      {"long_lines",
+       [](Sketch& s) -> Edges {
+         const Edge ties = cast(s.input({2, s.varying(9001), 3}, int32, 0, 900), fp32);
+         return {slice_axis(sort(ties, 1, false), 1, 0, shape::min(ties->shape[1], 300)),
+                 slice_axis(sort(s.input({5000}), 0, true), 0, 0, 50),
+                 cumulate(sum, s.input({2, s.varying(20001)}, int64, -5, 9), 1)};
+       }},
       {"suppression",
        [](Sketch& s) -> Edges {
          const Edge low = s.input({2, 700, 2}, fp32, 0, 50);
