@@ -14,7 +14,7 @@ namespace stoker::kernels {
 namespace {
 
 // Adjacent lines that are searched together.
-constexpr Index least_line_group = 8, line_group = 512;
+constexpr Index least_line_group = 16, line_group = 512;
 
 /// An element of any type as an integer of the same order.
 using Key = std::uint64_t;
@@ -130,13 +130,16 @@ Kernel make_arg_reduce_across(const Layout& result, const Layout& x, bool descen
     return descending ? &find_best_of_each<T, std::greater_equal<>>
                       : &find_best_of_each<T, std::less_equal<>>;
   });
-  return {[=, groups = ceil_div(x.dims[2], line_group)](const Call& call) {
+  return {[=](const Call& call) {
+    const Index share = ceil_div(x.dims[0] * x.dims[2], call.threads.count);
+    const Index group = std::min(round_up(share, least_line_group), line_group);
+    const Index groups = ceil_div(x.dims[2], group);
     parallel_for(call.threads, x.dims[0] * groups, x.elements(), [&](Index begin, Index end, int) {
       for (Index item = begin; item < end; ++item) {
-        const Index outer = item / groups, line = item % groups * line_group;
+        const Index outer = item / groups, line = item % groups * group;
         find(as<Index>(call.result + outer * result.strides[0]) + line,
              {call.operands[0] + outer * x.strides[0] + line * x.strides[2], x.dims[1], x.strides[1]},
-             std::min(line_group, x.dims[2] - line));
+             std::min(group, x.dims[2] - line));
       }
     });
   }};

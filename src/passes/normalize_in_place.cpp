@@ -12,7 +12,14 @@ using namespace ir;
 
 // A smaller tensor is transposed sooner than a dozen steps can start.
 constexpr std::int64_t least_elements = 1 << 15;
-constexpr std::int64_t least_channels = 8;
+constexpr std::int64_t least_channels = 16;
+
+// The transpose of a layer's result meets its inverse at the next layer, but an input's has to be done
+// anyway.
+bool is_from_input(Edge x) {
+  while (x->is<Map, Reshape>()) x = x->operands[0];
+  return x->is<Input>();
+}
 
 /// What one row of the norm covers in a tensor with its channels last.
 struct Extent {
@@ -49,7 +56,9 @@ Edge normalize_in_place(Edge x, const Normalize& op) {
   if (!transposed->is<Transpose>() || x->type != DataType::fp32 || op.axis != x->rank() - 1 || !op.center)
     return {};
   const Edge source = transposed->operands[0];
-  if (source->elements().hint() < least_elements || source->shape.back().hint() < least_channels) return {};
+  if (source->elements().hint() < least_elements || source->shape.back().hint() < least_channels ||
+      is_from_input(source))
+    return {};
   const std::optional<Extent> extent = find_extent(transposed, x->shape.back());
   if (!extent) return {};
 

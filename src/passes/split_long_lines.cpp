@@ -12,6 +12,8 @@ namespace {
 using namespace ir;
 
 constexpr std::int64_t least_piece = 1024;
+// These keep a GPU busy as they are.
+constexpr std::int64_t many_lines = 128;
 
 // The last piece is filled up. `axis` then counts the pieces, and the next one runs along each.
 Edge cut(Edge x, int axis, std::int64_t piece, double fill) {
@@ -30,7 +32,7 @@ Edge join(Edge pieces, int axis) {
 }
 
 // A line's best are among its pieces' best. The fill and the later pieces lose every tie, as sorts are
-// stable. Gives an order of which only the first `count` positions hold.
+// stable. Only the first `count` positions of the result hold, and later ones may lie beyond the line.
 Edge sort_best(Edge x, const Sort& op, std::int64_t count) {
   using Limits = std::numeric_limits<double>;
   const auto [axis, descending] = op;
@@ -42,7 +44,9 @@ Edge sort_best(Edge x, const Sort& op, std::int64_t count) {
   const Dim& piece_count = pieces->shape[axis];
   const Edge starts =
       reshape(iota(*x->graph, piece_count) * piece, with_size(Dims(best->rank(), 1), axis, piece_count));
-  const Edge order = sort_best(join(gather(pieces, best, axis + 1), axis), op, count);
+  const Edge candidates = join(gather(pieces, best, axis + 1), axis);
+  const Edge order =
+      slice_axis(sort_best(candidates, op, count), axis, 0, min(candidates->shape[axis], count));
   return gather(join(best + starts, axis), order, axis);
 }
 
@@ -61,7 +65,9 @@ Edge split_top(const Node& slice, Edge sorted) {
 // Only integers give the same sums in any order.
 Edge split_running_sum(Edge x, const Cumulate& op) {
   const auto [reduction, axis] = op;
-  if (reduction != Reduction::sum || !is_integer(x->type) || x->shape[axis].hint() < 16 * least_piece)
+  const std::int64_t length = x->shape[axis].hint();
+  if (reduction != Reduction::sum || !is_integer(x->type) || length < 16 * least_piece ||
+      x->elements().hint() / length >= many_lines)
     return {};
   const Edge within = cumulate(reduction, cut(x, axis, least_piece, 0), axis + 1);
   const Edge totals = slice_axis(within, axis + 1, least_piece - 1, 1);

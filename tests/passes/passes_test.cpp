@@ -164,13 +164,15 @@ TEST_F(Passes, GroupAndInstanceNormsLeaveTheChannelsLast) {
   EXPECT_EQ(count("transpose"), 2) << to_string(*result);
 }
 
-TEST_F(Passes, ANormStaysWholeWhereItsRowsAreNoGroupsOfChannels) {
+TEST_F(Passes, OtherNormsOfTransposesStayWhole) {
   const Edge x = planar_conv(input({2, 3, 40, 32}), 24);
   const auto over = [&](std::int64_t length) {
     return normalize(reshape(x, {x->elements() / length, length}), 1, 1e-5, true);
   };
-  apply({over(32), over(40 * 48), over(40 * 32 * 16), over(40 * 32 * 48)}, {sinking(Norms::apart)});
-  EXPECT_EQ(count("normalize"), 4);
+  apply({over(32), over(40 * 48), over(40 * 32 * 16), over(40 * 32 * 48),
+         normalize(transpose(input({512, 96}), {1, 0}), 1, 1e-5, true)},
+        {sinking(Norms::apart)});
+  EXPECT_EQ(count("normalize"), 5);
 }
 
 TEST_F(Passes, TheTopOfALongLineIsFoundAmongThoseOfItsPieces) {
@@ -184,7 +186,7 @@ TEST_F(Passes, TheTopOfALongLineIsFoundAmongThoseOfItsPieces) {
   const Edge tall = scores({2, varying(9001), 3}), wide = scores({50257});
   const Edge worst = input({2100}) * 0 - std::numeric_limits<double>::infinity();
   apply({top(tall, 1, min(tall->shape[1], 300), true), top(tall, 1, 7, false), top(wide, 0, 200, true),
-         top(worst, 0, 90, true), top(worst * 0, 0, 90, false)},
+         top(scores({21504}), 0, 100, true), top(worst, 0, 90, true), top(worst * 0, 0, 90, false)},
         {split_long_lines}, 0);
   EXPECT_LT(longest_line<Sort>(), 2400);
 }

@@ -318,9 +318,10 @@ std::vector<Sample> others() {
        }},
       {"long_lines",
        [](Sketch& s) -> Edges {
+         const Edge best = slice_axis(sort(s.input({21504}), 0, true), 0, 0, 100);
          const Edge ties = cast(s.input({2, s.varying(9001), 3}, int32, 0, 900), fp32);
-         return {slice_axis(sort(ties, 1, false), 1, 0, shape::min(ties->shape[1], 300)),
-                 slice_axis(sort(s.input({5000}), 0, true), 0, 0, 50),
+         return {slice_axis(sort(ties, 1, false), 1, 0, shape::min(ties->shape[1], 300)), best,
+                 gather(s.input({21504}, int64, 0, 79), best, 0),
                  cumulate(sum, s.input({2, s.varying(20001)}, int64, -5, 9), 1)};
        }},
       {"suppression",
