@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "ops/control.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
@@ -43,7 +44,11 @@ Complex root_to_the(Edge powers, const Dim& order, double direction) {
 
 // [rows, columns], with row * column as the power.
 Complex roots(Graph& graph, const Dim& rows, const Dim& columns, const Dim& order, double direction) {
-  return root_to_the(along(iota(graph, rows), 0, 2) * iota(graph, columns), order, direction);
+  const Edge powers = along(iota(graph, rows), 0, 2) * iota(graph, columns);
+  const Edge within = ir::map(Opcode::rem, {powers, dim_value(graph, order)});
+  return root_to_the(iota(graph, order), order, direction).each([&](Edge part) {
+    return take(part, within, 0);
+  });
 }
 
 // Splits a length into factors that are short, but perhaps for the last.
@@ -115,8 +120,21 @@ Complex transform_by_chirps(const Complex& x, double direction) {
 Complex transform(const Complex& x, double direction) {
   const Dim length = size(x.real, -1);
   const Dims factors = length.is_constant() ? factors_of(length.value()) : Dims{length};
-  return factors.back().bounds().max <= longest_direct ? transform_in_stages(x, factors, direction)
-                                                       : transform_by_chirps(x, direction);
+  const Dim is_short = less_equal(factors.back(), longest_direct);
+  if (is_short == 1) return transform_in_stages(x, factors, direction);
+  if (is_short == 0) return transform_by_chirps(x, direction);
+
+  const auto way = [&](bool is_direct) {
+    return [&, is_direct](Region& region) {
+      const Complex inner = x.each([&](Edge part) { return region.capture(part); });
+      const Complex y =
+          is_direct ? transform_in_stages(inner, factors, direction) : transform_by_chirps(inner, direction);
+      return Values{y.real, y.imaginary};
+    };
+  };
+  const Values y =
+      branch(cast(dim_value(*x.real->graph, is_short), DataType::boolean), way(true), way(false)).value();
+  return {std::get<Edge>(y[0]), std::get<Edge>(y[1])};
 }
 
 // With the transformed axis last, behind a new first axis that makes even a vector a matrix.

@@ -1,13 +1,17 @@
 #include "ops/linear.h"
 
+#include <algorithm>
+
 #include "ops/control.h"
 #include "ops/elementwise.h"
+#include "ops/known.h"
 #include "ops/movement.h"
+#include "ops/reduction.h"
 
 namespace stoker::ops {
 namespace {
 
-// One column of Gaussian elimination with partial pivoting. Gives the matrix and the signed pivot.
+// One column of Gauss and Jordan's elimination, with partial pivoting. Gives the matrix and the signed pivot.
 Edges eliminate(Edge matrix, const Dim& column) {
   const Edge row = positions(matrix, -2);
   const Edge here = dim_like(row, column);
@@ -17,9 +21,20 @@ Edges eliminate(Edge matrix, const Dim& column) {
 
   const Edge pivot_row = slice_axis(matrix, -2, column, 1);
   const Edge pivot = slice_axis(pivot_row, -1, column, 1);
-  const Edge factors =
-      keep_if(greater(row, here) & ~equal(pivot, 0), slice_axis(matrix, -1, column, 1) / pivot);
-  return {matrix - factors * pivot_row, select(equal(best, here), pivot, -pivot)};
+  const Edge unit_row = keep_if(~equal(pivot, 0), pivot_row / pivot);
+  return {select(equal(row, here), unit_row, matrix - slice_axis(matrix, -1, column, 1) * unit_row),
+          select(equal(best, here), pivot, -pivot)};
+}
+
+// Turns the leading square of each matrix into the identity. Gives the matrices, and the pivots along a new
+// first axis.
+Edges reduce_rows(Edge x) {
+  return repeat(*x->graph, size(x, -2), {widen(x)},
+                [](Region&, const Dim& column, const Edges& state) { return eliminate(state[0], column); });
+}
+
+void require_square(Edge x) {
+  require(*x->graph, equal(size(x, -1), size(x, -2)), "the matrices are not square");
 }
 
 Edge scaled(Edge x, double factor) {
@@ -37,14 +52,35 @@ Edge matrix_product(Edge a, Edge b) {
 }
 
 Edge determinant(Edge x) {
-  require(*x->graph, equal(size(x, -1), size(x, -2)), "the matrices are not square");
-  const Edge one = full(*x->graph, widen(x)->type, join(sizes(x, 0, x->rank() - 2), {1, 1}), 1);
-  const Edges last =
-      repeat(*x->graph, size(x, -1), {widen(x), one}, [](Region&, const Dim& column, const Edges& state) {
-        const Edges step = eliminate(state[0], column);
-        return Edges{step[0], state[1] * step[1]};
-      });
-  return cast(squeeze(last[1], {-1, -2}), x->type);
+  require_square(x);
+  return cast(squeeze(reduce(Reduction::product, reduce_rows(x)[1], {0}), {0, -1, -2}), x->type);
+}
+
+Edge solve(Edge a, Edge b) {
+  require_square(a);
+  const Dims rows =
+      join(broadcast_shape(*a->graph, sizes(a, 0, a->rank() - 2), sizes(b, 0, b->rank() - 2)), {size(a, -1)});
+  const auto whole = [&](Edge x) { return broadcast(x, join(rows, {size(x, -1)})); };
+  require(*a->graph, equal(size(b, -2), size(a, -1)), "the matrices differ in their number of rows");
+  const Edges reduced = reduce_rows(concat(Edges{whole(a), whole(b)}, -1));
+  require(~any(equal(reduced[1], 0)), "a matrix is singular");
+  return cast(slice_axis(reduced[0], -1, size(a, -1), size(b, -1)), b->type);
+}
+
+Edge grouped_product(Edge x, Edge weights, Edge ends) {
+  expect_rank(x, 2, "the input");
+  expect_rank(weights, 3, "the weights");
+  ends = require_shape(cast(ends, DataType::int64), {size(weights, 0)}, "each group needs an end");
+  const Dims counts = extents_from(ends - pad_axis(ends, 0, 1, -1));
+  require(*x->graph, less_equal(std::ranges::fold_left(counts, Dim(0), std::plus()), size(x, 0)),
+          "a group ends beyond the input");
+  Edges products;
+  Dim start = 0;
+  for (const Dim& count : counts) {
+    products.push_back(matmul(slice_axis(x, 0, start, count), row(weights, std::ssize(products))));
+    start = start + count;
+  }
+  return pad_axis_to(concat(products, 0), 0, size(x, 0));
 }
 
 Edge linear(Edge x, Edge weights, Edge bias) {

@@ -14,6 +14,12 @@ Edge einsum(std::string_view equation, const Edges& operands);
 
 /// Of the square matrices in the last two axes.
 Edge determinant(Edge x);
+/// The x for which a x = b. A singular matrix fails the run.
+Edge solve(Edge a, Edge b);
+
+/// The rows of x up to each of the `ends`, times that group's matrix of [groups, inputs, outputs]. Rows
+/// beyond the last group are zero. The run waits to learn the ends.
+Edge grouped_product(Edge x, Edge weights, Edge ends);
 
 /// x * weights' + bias, where `weights` is [outputs, inputs] and the bias may be null.
 Edge linear(Edge x, Edge weights, Edge bias = {});

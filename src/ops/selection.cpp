@@ -55,20 +55,24 @@ Edge nonzero(Edge x) {
   return concat(coordinates, 0);
 }
 
-Groups group_equal(Edge x, int axis, bool sorted) {
+Groups group_neighbours(Edge x, int axis) {
   const Dim count = size(x, axis);
   const Edge rows = flatten(move_axis(x, axis, 0), 1, x->rank());
-  const Edge order = sort_rows(rows);
-  const Edge ordered = take(rows, order, 0);
-  const Edge previous = slice_axis(pad_axis(ordered, 0, 1, 0), 0, 0, count);
-  const Edge is_same = equal(ordered, previous) | (is_nan(ordered) & is_nan(previous));
-  const Edge is_start = ~flatten(reduce(Reduction::min, is_same, {1})) | equal(positions(order, 0), 0);
+  const Edge previous = slice_axis(pad_axis(rows, 0, 1, 0), 0, 0, count);
+  const Edge is_same = equal(rows, previous) | (is_nan(rows) & is_nan(previous));
+  const Edge is_start = ~flatten(reduce(Reduction::min, is_same, {1})) | equal(iota(*x->graph, count), 0);
 
   const Edge starts = true_positions(is_start);
   const Edge ends =
       slice_axis(concat(Edges{starts, as_vector(*x->graph, {count})}, 0), 0, 1, size(starts, 0));
-  const Edge group = cumulate(Reduction::sum, cast(is_start, DataType::int64), 0) - 1;
-  const Groups groups{take(order, starts, 0), ends - starts, permute(group, order)};
+  return {starts, ends - starts, cumulate(Reduction::sum, cast(is_start, DataType::int64), 0) - 1};
+}
+
+Groups group_equal(Edge x, int axis, bool sorted) {
+  const Edge rows = flatten(move_axis(x, axis, 0), 1, x->rank());
+  const Edge order = sort_rows(rows);
+  const Groups runs = group_neighbours(take(rows, order, 0), 0);
+  const Groups groups{take(order, runs.firsts, 0), runs.counts, permute(runs.membership, order)};
   if (sorted) return groups;
   const Edge by_first = sort(groups.firsts, 0, false);
   return {take(groups.firsts, by_first, 0), take(groups.counts, by_first, 0),

@@ -22,6 +22,8 @@ struct Groups {
   Edge membership;
 };
 
+/// Each group is a run of equal neighbours.
+Groups group_neighbours(Edge x, int axis);
 /// The groups are in rising order if `sorted`, else in order of first occurrence.
 Groups group_equal(Edge x, int axis, bool sorted);
 

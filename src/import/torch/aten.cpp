@@ -10,6 +10,7 @@
 
 #include "base/overloaded.h"
 #include "import/torch/operators.h"
+#include "import/torch/operators/complex.h"
 #include "import/torch/strides.h"
 
 namespace stoker::torch {
@@ -30,8 +31,9 @@ struct Parameter {
   bool is_positional;
 
   bool takes(const Value& value) const {
-    return kind.empty() || kind == "any" ||
-           (kind == "number" ? value.is_number() : value.type_name() == kind);
+    if (kind == "number") return value.is_number();
+    if (kind == "complex") return is_complex_kind(value);
+    return kind.empty() || kind == "any" || value.type_name() == kind;
   }
 };
 
@@ -143,6 +145,7 @@ Value apply(Tracer& tracer, std::string_view name, const std::vector<Overload>& 
 }
 
 Value store(Tracer& tracer, const Value& destination, const Value& result, bool may_resize) {
+  if (!may_resize && store_complex(tracer, destination, result)) return destination;
   const auto* to = destination.as<Tensor>();
   const auto* from = result.as<Tensor>();
   expect(to != nullptr && from != nullptr, "only one tensor can be written in place");
@@ -194,6 +197,8 @@ std::span<const Family> families() {
       {"Normalization", normalization_operators()},
       {"Attention", attention_operators()},
       {"Recurrent layers", recurrent_operators()},
+      {"Packed sequences", packed_operators()},
+      {"Losses", loss_operators()},
       {"Vision", vision_operators()},
   });
   return all;

@@ -12,7 +12,8 @@ struct Operator {
   std::string_view names;
   /// The overloads, separated by " | ", of which a call takes the first that it fits. Each lists its
   /// parameters, and those after "*" go by keyword only. One with a kind must be given: "other:Tensor"
-  /// as a value with that `type_name`, "a:number" as a bool, int or float, and "self:any" as anything.
+  /// as a value with that `type_name`, "a:number" as a bool, int or float, "a:complex" as a complex dtype or
+  /// a list with a complex tensor, and "self:any" as anything.
   std::string_view signatures;
   /// Several edges are a tuple.
   std::variant<Edge (*)(Call&), Edges (*)(Call&), Value (*)(Call&)> function;
@@ -43,9 +44,11 @@ Table creation_operators();
 Table elementwise_operators();
 Table indexing_operators();
 Table linear_operators();
+Table loss_operators();
 Table movement_operators();
 Table normalization_operators();
 Table number_operators();
+Table packed_operators();
 Table property_operators();
 Table recurrent_operators();
 Table reduction_operators();

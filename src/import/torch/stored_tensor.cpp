@@ -36,6 +36,19 @@ std::int64_t checked_span(const StoredTensor& tensor) {
 
 }  // namespace
 
+StoredTensor as_pairs(StoredTensor complex) {
+  // What cannot be doubled stays invalid.
+  const auto doubled = [](std::int64_t count) {
+    return count < 0 || count >= shape::infinity / 2 ? -1 : 2 * count;
+  };
+  complex.offset = doubled(complex.offset);
+  std::ranges::transform(complex.strides, complex.strides.begin(), doubled);
+  complex.sizes.push_back(2);
+  complex.strides.push_back(1);
+  complex.holds_pairs = true;
+  return complex;
+}
+
 void validate(const StoredTensor& tensor) { checked_span(tensor); }
 
 Edge to_constant(Graph& graph, const StoredTensor& tensor) {

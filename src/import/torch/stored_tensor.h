@@ -11,7 +11,12 @@ struct StoredTensor {
   DataType type;
   std::int64_t offset = 0;
   Integers sizes, strides;
+  /// Whether it stands for a complex tensor, whose two parts lie along its last axis.
+  bool holds_pairs = false;
 };
+
+/// `complex` has the type of its parts, and all else as the file gives it.
+StoredTensor as_pairs(StoredTensor complex);
 
 /// Fails unless every element lies within the storage.
 void validate(const StoredTensor& tensor);

@@ -21,6 +21,13 @@ Dims dense_strides(const Dims& shape, const Axes& order) {
   return strides;
 }
 
+bool are_dense(const Dims& shape, const Dims& strides) {
+  const Axes order = memory_order(strides);
+  const Dims dense = dense_strides(shape, order);
+  return std::ranges::all_of(order,
+                             [&](int axis) { return shape[axis] == 1 || strides[axis] == dense[axis]; });
+}
+
 std::optional<Dims> reshaped_strides(const Tensor& tensor, const Dims& shape) {
   if (tensor.is_contiguous()) return contiguous_strides(shape);
   // From the last axis back, each run of axes that steps evenly through memory is shared out among new ones.
@@ -48,9 +55,7 @@ Edge read_strided(Edge memory, const Dim& offset, const Dims& shape, const Dims&
     if (strides[axis] == 0 && shape[axis] != 0) distinct[axis] = 1;
   }
   const Axes order = memory_order(strides);
-  const Dims dense = dense_strides(distinct, order);
-  const auto is_dense = [&](int axis) { return distinct[axis] == 1 || strides[axis] == dense[axis]; };
-  if (std::ranges::all_of(order, is_dense)) {
+  if (are_dense(distinct, strides)) {
     Dims laid_out;
     for (const int axis : order) laid_out.push_back(distinct[axis]);
     const Edge run = slice_axis(memory, 0, offset, shape::product(distinct));

@@ -12,6 +12,8 @@ namespace stoker::torch {
 Axes memory_order(const Dims& strides);
 /// The strides of a tensor without gaps whose axes lie in this order.
 Dims dense_strides(const Dims& shape, const Axes& order);
+/// Whether the elements leave no gaps, in some order of the axes.
+bool are_dense(const Dims& shape, const Dims& strides);
 /// The strides of a view of `tensor` with another shape, if there is one.
 std::optional<Dims> reshaped_strides(const Tensor& tensor, const Dims& shape);
 

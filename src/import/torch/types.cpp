@@ -45,7 +45,7 @@ std::optional<DataType> find_part_type(std::int64_t code) {
 
 DataType from_scalar_type(std::int64_t code) {
   if (const std::optional<DataType> type = find_scalar_type(code)) return *type;
-  if (find_part_type(code)) fail(ErrorCode::unsupported, "a complex input, weight or dtype is not supported");
+  if (find_part_type(code)) fail(ErrorCode::unsupported, "a complex input or dtype is not supported");
   if (code >= 12 && code <= 17) fail(ErrorCode::unsupported, "quantized tensors are not supported");
   fail(ErrorCode::unsupported, "dtype {} is not supported", code);
 }

@@ -81,6 +81,10 @@ struct Value {
     return std::get_if<Kind>(&variant);
   }
   bool is_number() const { return is<bool, Dim, double, Scalar>(); }
+  /// Whether it is an object that stands for a complex or a nested tensor.
+  bool is_special_tensor() const {
+    return is<ObjectPtr>() && (type_name() == "ComplexTensor" || type_name() == "NestedTensor");
+  }
   /// Those of a tuple or a list, else null.
   const Values* items() const;
   /// As TorchScript has it: "Tensor", "int", "List" and so on.

@@ -118,7 +118,7 @@ def prepare(family, form, seed, dtype):
     module = module_of(function_of(FAMILIES[family], inputs))
     arguments = tuple(inputs.values())
     with warnings.catch_warnings(action="ignore"), torch.jit.optimized_execution(False):
-        if form == "traced":
+        if form == "traced" or family == "traced only":
             file = traced(module, arguments)
             # Saving turns Python's numbers into tensors, which changes some types.
             module = torch.jit.load(io.BytesIO(file))
@@ -145,6 +145,8 @@ VARIANTS = [
 @pytest.mark.parametrize(("form", "seed", "dtype"), VARIANTS, ids=str)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_family(device, family, form, seed, dtype):
+    if family == "traced only" and form != "traced":
+        pytest.skip("PyTorch cannot export these")
     if (family, form) == ("encoder layer", "dynamic"):
         pytest.skip("PyTorch exports it only for fixed sizes")
     file, arguments, expected = prepare(family, form, seed, dtype)
@@ -253,6 +255,67 @@ def test_random_numbers_have_their_distributions(device):
     torch.testing.assert_close(results.cov(), torch.tensor([1 / 12, 1 / 12, 1, 1]).diag(), rtol=0, atol=0.03)
 
 
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("antialias", [False, True])
+def test_bytes_are_resized_as_pytorch_does(device, mode, antialias):
+    torch.manual_seed(0)
+    picture = torch.randint(256, (1, 3, 48, 64), dtype=torch.uint8)
+    module = module_of(lambda x: torch.nn.functional.interpolate(x, (70, 32), mode=mode, antialias=antialias))
+    actual = run(stoker.Module(exported(module, (picture,)), device=device), picture)
+    # PyTorch's weights have a fixed point, so each of its two passes may round the other way.
+    error = (torch.tensor(actual).int() - module(picture)).abs()
+    assert error.max() <= 2
+    assert (error > 0).float().mean() < 0.02
+
+
+@functools.cache
+def exported_experts():
+    import transformers.integrations.moe  # noqa: F401
+
+    arguments = torch.randn(9, 4), torch.randn(3, 4, 5), torch.tensor([2, 2, 9], dtype=torch.int32)
+    module = module_of(lambda x, weights, ends: torch.ops.transformers.grouped_mm_fallback(x, weights, ends))
+    return exported(module, arguments)
+
+
+def test_experts_take_any_share_of_the_rows(device):
+    torch.manual_seed(0)
+    module = stoker.Module(exported_experts(), device=device)
+    x, weights = torch.randn(9, 4), torch.randn(3, 4, 5)
+    for ends in torch.tensor([[2, 2, 9], [0, 0, 9], [9, 9, 9], [1, 4, 6]], dtype=torch.int32):
+        assert_close(
+            run(module, x, weights, ends), torch.ops.transformers.grouped_mm_fallback(x, weights, ends)
+        )
+    for ends in torch.tensor([[2, 1, 9], [2, 3, 10]], dtype=torch.int32):
+        with pytest.raises(stoker.Error, match=r"outside its range|beyond the input"):
+            run(module, x, weights, ends)
+
+
+def test_a_singular_matrix_fails_the_run(device):
+    module = stoker.Module(exported(module_of(lambda x: x.inverse()), (torch.eye(20),)), device=device)
+    with pytest.raises(stoker.Error, match="singular"):
+        run(module, torch.ones(20, 20))
+    assert_close(run(module, torch.eye(20).flip(0) / 4), torch.eye(20).flip(0) * 4)
+
+
+@pytest.mark.parametrize("save", [exported, traced])
+def test_complex_weights(device, save):
+    torch.manual_seed(0)
+    turns, x = torch.randn(5, 4, dtype=torch.complex64)[1:].T, torch.randn(4, 4)
+    module = module_of(lambda x: torch.view_as_real(x * turns))
+    assert_close(run(stoker.Module(save(module, (x,)), device=device), x), module(x))
+
+
+def test_a_write_that_a_view_would_miss_is_refused():
+    def forward(x):
+        spectrum = torch.fft.fft(x)
+        real = spectrum.real
+        spectrum[:2] *= 2
+        return real
+
+    with pytest.raises(stoker.Error, match="has a real view"):
+        run(stoker.Module(traced(module_of(forward), (torch.ones(4),)), device="cpu"), torch.ones(4))
+
+
 def to_gpu(x):
     return x.cuda() + 1
 
@@ -270,7 +333,14 @@ def test_every_operator_has_a_case():
         name if "::" in name else f"aten::{name}" for row in rows for name in re.findall(r"`(.*?)`", row)
     }
     files = [prepare(family, *variant)[0] for family, variant in itertools.product(FAMILIES, QUICK)]
-    files += [scripted_numbers(), exported_sizes(), exported_ranges(), scripted(draws), scripted(to_gpu)]
+    files += [
+        scripted_numbers(),
+        exported_sizes(),
+        exported_ranges(),
+        exported_experts(),
+        scripted(draws),
+        scripted(to_gpu),
+    ]
     used = set().union(*map(operators_in, files))
     assert len(listed) > 400
     missing = listed - used - {name.removesuffix("_") for name in used}

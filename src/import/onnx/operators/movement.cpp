@@ -99,8 +99,13 @@ Axes listed_axes(Call& in, int index, std::size_t count) {
 
 Edge slice_ranges(Call& in) {
   Edge x = in.input(0);
-  const Dims starts = in.required_sizes(1, "starts");
-  const Dims ends = in.required_sizes(2, "ends");
+  // In a loop, only the axes may show how long these lists are.
+  const auto list = [&](int index, std::string_view name) {
+    const Edge given = in.optional_input(index), listed = in.optional_input(3);
+    return given && listed ? ops::sizes_from(reshape(given, {listed->elements()}))
+                           : in.required_sizes(index, name);
+  };
+  const Dims starts = list(1, "starts"), ends = list(2, "ends");
   const Axes axes = listed_axes(in, 3, starts.size());
   const Integers steps = in.optional_input(4) ? in.known_integers(4) : Integers(starts.size(), 1);
   expect(ends.size() == starts.size() && steps.size() == starts.size(),

@@ -6,6 +6,7 @@
 #include "import/onnx/operators.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
+#include "ops/loss.h"
 #include "ops/movement.h"
 
 namespace stoker::onnx {
@@ -52,25 +53,11 @@ Edge running(Call& in) {
 }
 
 Edge likelihood_loss(Call& in, Edge log_probabilities) {
-  enum class Total : std::uint8_t { mean, sum, none };
-  const auto total =
-      in.choice<Total>("reduction", {{"mean", Total::mean}, {"sum", Total::sum}, {"none", Total::none}});
-  Edge target = cast(in.input(1), DataType::int64);
-  Edge counts = ops::full(in.graph(), DataType::boolean, target->shape, 1);
-  if (in.has("ignore_index"))
-    counts =
-        ir::map(Opcode::bit_not, {ops::equal(target, dim_value(in.graph(), in.integer("ignore_index")))});
-  target = ops::keep_if(counts, target);
-
-  const Edge picked =
-      ops::widen(ops::squeeze(gather(log_probabilities, ops::unsqueeze(target, {1}), 1), {1}));
-  const Edge weights =
-      in.optional_input(2) ? ops::widen(ops::take(in.input(2), target, 0)) : number_like(picked, 1);
-  Edge loss = ops::keep_if(counts, -picked * weights);
-  const auto add_up = [](Edge x) { return reshape(ops::sum(ops::flatten(x), {0}), {}); };
-  if (total != Total::none) loss = add_up(loss);
-  if (total == Total::mean) loss = loss / add_up(ops::keep_if(counts, weights));
-  return cast(loss, log_probabilities->type);
+  using ops::Total;
+  return ops::likelihood_loss(
+      log_probabilities, in.input(1), in.optional_input(2),
+      in.has("ignore_index") ? std::optional(in.integer("ignore_index")) : std::nullopt,
+      in.choice<Total>("reduction", {{"mean", Total::mean}, {"sum", Total::sum}, {"none", Total::none}}));
 }
 
 Edge negative_log_likelihood(Call& in) { return likelihood_loss(in, in.input(0)); }

@@ -7,6 +7,7 @@
 #include "import/torch/export/interpreter.h"
 #include "import/torch/export/sizes.h"
 #include "import/torch/export/tree.h"
+#include "import/torch/operators/complex.h"
 
 namespace stoker::torch {
 namespace {
@@ -87,8 +88,11 @@ Value ExportedProgram::call(Tracer& tracer, const Arguments& arguments, const Lo
 
   Values inputs;
   auto next = given.begin();
-  for (const schema::Input& input : program.inputs)
-    inputs.push_back(input.stored_name.empty() ? *next++ : load(input.stored_name, input.stored));
+  for (const schema::Input& input : program.inputs) {
+    const Value value = input.stored_name.empty() ? *next++ : load(input.stored_name, input.stored);
+    inputs.push_back(input.stored.holds_pairs ? Complex::from_pairs(tracer.edge_of(value)).read_only()
+                                              : value);
+  }
   const Values outputs = interpret(tracer, program.graph, inputs);
 
   // Every new value is read before any is written, as one buffer may take another's old value.

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
+#include "import/torch/operators/complex.h"
 #include "import/torch/types.h"
 
 namespace stoker::torch::schema {
@@ -58,6 +59,7 @@ std::optional<Value> read_constant(std::string_view tag, const Json& json) {
   if (tag == "as_none") return None{};
   if (tag == "as_int") return json.get<std::int64_t>();
   if (tag == "as_float") return real_of(json);
+  if (tag == "as_complex") return complex_number(real_of(json.at("real")), real_of(json.at("imag")));
   if (tag == "as_bool") return json.get<bool>();
   if (tag == "as_string" || tag == "as_operator") return json.get<std::string>();
   if (tag == "as_scalar_type") return scalar_type_of(json);
@@ -220,11 +222,14 @@ void read_stored_tensors(const Archive& archive, std::string_view model, std::st
     if (entry.at("use_pickle") == true)
       fail(ErrorCode::unsupported, "\"{}\" is a pickled object, not a plain tensor", name);
     const Json& meta = entry.at("tensor_meta");
+    const std::int64_t code = scalar_type_of(meta.at("dtype"));
+    const std::optional<DataType> part_type = find_part_type(code);
     StoredTensor tensor{
         archive.read(fmt::format("data/{}/{}", folder, entry.at("path_name").get<std::string>())),
-        from_scalar_type(scalar_type_of(meta.at("dtype"))), read_size(meta.at("storage_offset")).example};
+        part_type ? *part_type : from_scalar_type(code), read_size(meta.at("storage_offset")).example};
     for (const Json& size : meta.at("sizes")) tensor.sizes.push_back(read_size(size).example);
     for (const Json& stride : meta.at("strides")) tensor.strides.push_back(read_size(stride).example);
+    if (part_type) tensor = as_pairs(std::move(tensor));
     with_context([&, &name = name] { return name; }, [&] { validate(tensor); });
     tensors.emplace(name, std::move(tensor));
   }

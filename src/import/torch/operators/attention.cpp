@@ -4,9 +4,11 @@
 
 #include "import/torch/operators.h"
 #include "ops/activation.h"
+#include "ops/elementwise.h"
 #include "ops/linear.h"
 #include "ops/movement.h"
 #include "ops/normalization.h"
+#include "ops/reduction.h"
 
 namespace stoker::torch {
 namespace {
@@ -88,17 +90,60 @@ Edge encoder_layer(Call& in) {
   });
 }
 
+// ---- The nested tensors that nn.TransformerEncoder makes of a padded batch
+
+struct NestedTensor final : Object {
+  NestedTensor(Edge padded, Edge lengths) : padded(padded), lengths(lengths) {}
+  std::string type_name() const override { return "NestedTensor"; }
+
+  /// [batch, time, features] and [batch, 1].
+  Edge padded, lengths;
+};
+
+Value nest(Edge padded, Edge lengths) { return ObjectPtr(std::make_shared<NestedTensor>(padded, lengths)); }
+
+NestedTensor nested_self(Call& in) {
+  const auto* nested = dynamic_cast<const NestedTensor*>(in.value("self").as<ObjectPtr>()->get());
+  expect(nested != nullptr, "a nested tensor is needed");
+  return {in.tracer().local(nested->padded), in.tracer().local(nested->lengths)};
+}
+
+Edge is_padding(const NestedTensor& x) {
+  return ops::greater_equal(iota(*x.padded->graph, ops::size(x.padded, 1)), x.lengths);
+}
+
+Value nest_by_mask(Call& in) { return nest(in.self(), ops::sum(in.as("mask", DataType::int64), {1})); }
+
+Value any_encoder_layer(Call& in) {
+  if (!in.value("self").is_special_tensor()) return encoder_layer(in);
+  const NestedTensor x = nested_self(in);
+  const Value padded = x.padded, mask = is_padding(x);
+  Call plain = in.with("self", padded).with("mask", mask);
+  return nest(encoder_layer(plain), x.lengths);
+}
+
+Edge pad_nested(Call& in) {
+  const NestedTensor x = nested_self(in);
+  const double fill = in.real("padding");
+  const Edge padded = select(ops::unsqueeze(is_padding(x), {2}), number_like(x.padded, fill), x.padded);
+  const Dim length = in.has("size") ? in.extents("size").at(1)
+                                    : max(in.tracer().dim_of(reduce(Reduction::max, x.lengths, {0})), 0);
+  return ops::pad_axis(padded, 1, 0, length - ops::size(padded, 1), fill);
+}
+
 constexpr auto table = std::to_array<Operator>({
     {"_native_multi_head_attention",
      "query key value embed_dim heads qkv_weight qkv_bias proj_weight proj_bias mask need_weights "
      "average_attn_weights mask_type",
      multi_head_attention},
+    {"_nested_tensor_from_mask", "self mask mask_check", nest_by_mask, "For encoder layers."},
     {"_transformer_encoder_layer_fwd",
      "self embed_dim heads qkv_weight qkv_bias proj_weight proj_bias use_gelu norm_first eps scale1 shift1 "
      "scale2 shift2 weight1 bias1 weight2 bias2 mask mask_type",
-     encoder_layer},
+     any_encoder_layer},
     {"scaled_dot_product_attention", "query key value attn_mask dropout_p is_causal * scale enable_gqa",
      scaled_dot_product},
+    {"to_padded_tensor", "self:NestedTensor padding size", pad_nested},
 });
 
 }  // namespace

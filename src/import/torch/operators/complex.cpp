@@ -1,78 +1,167 @@
 #include "import/torch/operators/complex.h"
 
+#include <algorithm>
 #include <array>
 
 #include "import/torch/aten.h"
 #include "import/torch/operators.h"
 #include "import/torch/types.h"
 #include "ops/elementwise.h"
+#include "ops/linear.h"
 #include "ops/movement.h"
 
 namespace stoker::torch {
 namespace {
 
+enum Part : std::uint8_t { real, imaginary };
+
 struct ComplexTensor final : Object {
-  explicit ComplexTensor(Complex parts) : parts(parts) {}
   std::string type_name() const override { return "ComplexTensor"; }
 
-  Complex parts;
+  /// Tensors, or the doubles of a number.
+  std::array<Value, 2> parts;
+  /// Whether a copy stands where PyTorch has a view, and so would miss a write. Views share it.
+  std::shared_ptr<bool> has_copy = std::make_shared<bool>(false);
 };
 
-const Complex* find_parts(const Value& value) {
+const ComplexTensor* as_complex(const Value& value) {
   const auto* object = value.as<ObjectPtr>();
-  const auto* tensor = object != nullptr ? dynamic_cast<const ComplexTensor*>(object->get()) : nullptr;
-  return tensor != nullptr ? &tensor->parts : nullptr;
+  return object != nullptr ? dynamic_cast<const ComplexTensor*>(object->get()) : nullptr;
+}
+
+std::shared_ptr<ComplexTensor> make_complex(Value real_part, Value imaginary_part) {
+  auto tensor = std::make_shared<ComplexTensor>();
+  tensor->parts = {std::move(real_part), std::move(imaginary_part)};
+  return tensor;
+}
+
+/// Of a complex or real tensor or number.
+Value part_of(Tracer& tracer, const Value& value, Part part) {
+  if (const ComplexTensor* tensor = as_complex(value)) return tensor->parts.at(part);
+  if (part == real) return value;
+  return value.is<Tensor>() ? call_operator(tracer, "aten::zeros_like", {{value}}) : 0;
 }
 
 Complex self(Call& in) { return Complex::of(in, "self"); }
 
-Edge real_part(Call& in) { return self(in).real; }
-Edge imaginary_part(Call& in) { return self(in).imaginary; }
-Edge to_pairs(Call& in) { return self(in).pairs(); }
+// ---- To and from real tensors
+
+Complex self_as_copy(Call& in) {
+  if (const ComplexTensor* tensor = as_complex(in.value("self"))) *tensor->has_copy = true;
+  return self(in);
+}
+
+Edge real_part(Call& in) { return self_as_copy(in).real; }
+Edge imaginary_part(Call& in) { return self_as_copy(in).imaginary; }
+Edge to_pairs(Call& in) { return self_as_copy(in).pairs(); }
 Edge angle(Call& in) { return ops::atan2(self(in).imaginary, self(in).real); }
 Edge magnitude(Call& in) { return ops::hypotenuse(self(in).real, self(in).imaginary); }
 Edge negated(Call& in) { return -in.self(); }
-Value is_complex(Call& in) { return find_parts(in.value("self")) != nullptr; }
-Value conjugate(Call& in) { return Complex{self(in).real, -self(in).imaginary}.value(); }
-Value from_pairs(Call& in) { return Complex::from_pairs(in.self()).value(); }
+Value is_complex(Call& in) { return as_complex(in.value("self")) != nullptr; }
+Value from_pairs(Call& in) { return Complex::from_pairs(in.self()).read_only(); }
 Value from_parts(Call& in) { return Complex{in.edge("real"), in.edge("imag")}.value(); }
 
-Value from_polar(Call& in) {
-  return Complex{in.edge("abs") * ops::cos(in.edge("angle")), in.edge("abs") * ops::sin(in.edge("angle"))}
-      .value();
+Value polar(Edge size, Edge angle) { return Complex{size * ops::cos(angle), size * ops::sin(angle)}.value(); }
+Value from_polar(Call& in) { return polar(in.edge("abs"), in.edge("angle")); }
+
+// ---- Arithmetic
+
+Value conjugate(Call& in) {
+  const Complex x = self_as_copy(in);
+  return Complex{x.real, -x.imaginary}.read_only();
 }
 
+Value exponential(Call& in) { return polar(ops::exp(self(in).real), self(in).imaginary); }
+
+/// In their common type.
+std::array<Complex, 2> operands(Call& in, const Value& a, const Value& b) {
+  const auto part = [&](const Value& value, Part which) { return part_of(in.tracer(), value, which); };
+  const DataType type = float_type(result_type(Values{part(a, real), part(b, real)}));
+  const auto typed = [&](const Value& value) {
+    return Complex{in.as_type(part(value, real), type), in.as_type(part(value, imaginary), type)};
+  };
+  return {typed(a), typed(b)};
+}
+
+template <class Product>
+Complex multiply(const std::array<Complex, 2>& factors, const Product& product) {
+  const auto& [a, b] = factors;
+  return {product(a.real, b.real) - product(a.imaginary, b.imaginary),
+          product(a.real, b.imaginary) + product(a.imaginary, b.real)};
+}
+
+std::array<Complex, 2> operands(Call& in) { return operands(in, in.value("self"), in.value("other")); }
+
 template <Opcode Code>
-Value arithmetic(Call& in) {
-  Complex a = self(in), b = Complex::of(in, "other");
-  const DataType type = a.imaginary ? a.real->type : b.real->type;
-  for (Edge* part : {&a.real, &a.imaginary, &b.real, &b.imaginary})
-    *part = *part ? cast(*part, type) : number(in.graph(), type, 0);
-  if (Code == Opcode::mul)
-    return Complex{a.real * b.real - a.imaginary * b.imaginary, a.real * b.imaginary + a.imaginary * b.real}
-        .value();
+Value add_or_subtract(Call& in) {
+  const auto [a, b] = operands(in);
   return Complex{ir::map(Code, {a.real, b.real}), ir::map(Code, {a.imaginary, b.imaginary})}.value();
 }
 
-Value on_part(Call& in, Edge part) {
-  Arguments arguments{{part}};
+Value product(Call& in) { return multiply(operands(in), std::multiplies()).value(); }
+Value matrix_product(Call& in) { return multiply(operands(in), ops::matrix_product).value(); }
+
+// The divisor is scaled first, so that its squares cannot overflow.
+Value quotient(Call& in) {
+  const auto [a, b] = operands(in);
+  const Edge size = ops::hypotenuse(b.real, b.imaginary);
+  const Complex turned = multiply({a, {b.real / size, -b.imaginary / size}}, std::multiplies());
+  return Complex{turned.real / size, turned.imaginary / size}.value();
+}
+
+Value einsum(Call& in) {
+  const Values& tensors = in.items("tensors");
+  support_only(tensors.size() == 2, "an einsum of other than two complex tensors");
+  const auto contract = [&](Edge a, Edge b) { return ops::einsum(in.text("equation"), {a, b}); };
+  return multiply(operands(in, tensors[0], tensors[1]), contract).value();
+}
+
+// ---- Operators that treat each part as they do a real tensor
+
+Value with_first(Call& in, const Value& first) {
+  Arguments arguments{{first}};
   for (const auto& argument : std::span(in.arguments()).subspan(1))
     arguments.positional.push_back(*argument.second);
   return call_operator(in.tracer(), in.name(), arguments);
 }
 
-Value property(Call& in) { return on_part(in, self(in).real); }
+Value on_part(Call& in, Part part) { return with_first(in, part_of(in.tracer(), in.value("self"), part)); }
+Value property(Call& in) { return on_part(in, real); }
 
 Value on_each_part(Call& in) {
   support_only(in.name() != "aten::view" || !in.arguments().back().second->is_number(),
                "a view of a complex tensor as another type");
-  const auto moved = [&](Edge part) { return in.tracer().edge_of(on_part(in, part)); };
-  return Complex{moved(self(in).real), moved(self(in).imaginary)}.value();
+  const ComplexTensor& source = *as_complex(in.value("self"));
+  const auto result = make_complex(on_part(in, real), on_part(in, imaginary));
+  const auto *before = source.parts[real].as<Tensor>(), *after = result->parts[real].as<Tensor>();
+  if (before != nullptr && after != nullptr && before->storage() == after->storage())
+    result->has_copy = source.has_copy;
+  return ObjectPtr(result);
 }
 
 Value padded(Call& in) {
-  const Value imaginary = call_operator(in.tracer(), in.name(), {{self(in).imaginary, in.value("pad")}});
-  return Complex{in.tracer().edge_of(on_part(in, self(in).real)), in.tracer().edge_of(imaginary)}.value();
+  const Value zero_padded = call_operator(in.tracer(), in.name(), {{self(in).imaginary, in.value("pad")}});
+  return ObjectPtr(make_complex(on_part(in, real), zero_padded));
+}
+
+Value joined(Call& in) {
+  const auto join = [&](Part part) {
+    Values parts;
+    for (const Value& item : in.items("tensors")) parts.push_back(part_of(in.tracer(), item, part));
+    return with_first(in, List(std::move(parts)));
+  };
+  const Edge real_parts = in.tracer().edge_of(join(real));
+  return Complex{real_parts, in.tracer().edge_of(join(imaginary))}.value();
+}
+
+Value source(Call& in) { return in.value("src"); }
+
+Value zeros(Call& in) {
+  const std::optional<DataType> given = in.has("dtype") ? find_part_type(in.integer("dtype")) : std::nullopt;
+  support_only(given || !in.has("dtype"), "a real tensor that is like a complex one");
+  const Edge zero = ops::zeros(in.graph(), given ? *given : self(in).real->type,
+                               in.has("size") ? in.extents("size") : self(in).real->shape);
+  return Complex{zero, zero}.value();
 }
 
 constexpr std::string_view one = "self:ComplexTensor";
@@ -82,38 +171,47 @@ constexpr std::string_view any = "self:ComplexTensor a b c d";
 constexpr auto table = std::to_array<Operator>({
     {"_neg_view", "self", negated},
     {"abs", one, magnitude},
-    {"add", two, arithmetic<Opcode::add>},
+    {"add", two, add_or_subtract<Opcode::add>},
     {"angle", one, angle},
+    {"cat stack", "tensors:complex dim", joined},
     {"complex", "real imag", from_parts},
     {"conj _conj", one, conjugate},
     {"constant_pad_nd", "self:ComplexTensor pad value", padded},
+    {"copy", "self:ComplexTensor src non_blocking", source},
+    {"div", two, quotient},
+    {"einsum", "equation tensors:complex * path", einsum, "Of two tensors."},
+    {"exp", one, exponential},
     {"imag", one, imaginary_part},
     {"is_complex", "self", is_complex},
-    {"mul", two, arithmetic<Opcode::mul>},
+    {"matmul", two, matrix_product},
+    {"mul", two, product},
+    {"new_zeros zeros_like", "self:ComplexTensor size * dtype | self size * dtype:complex", zeros},
     {"polar", "abs angle", from_polar},
     {"real", "self", real_part},
     {"size sym_size dim", any, property},
-    {"sub", two, arithmetic<Opcode::sub>},
+    {"sub", two, add_or_subtract<Opcode::sub>},
     {"view_as_complex", "self", from_pairs},
     {"view_as_real", one, to_pairs},
-    {"alias clone contiguous detach expand flatten permute reshape resolve_conj select slice squeeze "
-     "transpose unsqueeze view",
-     any, on_each_part, "The result is a copy."},
+    {"zeros", "size * dtype:complex", zeros},
+    {"alias clone contiguous detach expand fft_fftshift fft_ifftshift flatten flip index index_select mean "
+     "neg "
+     "permute reshape resolve_conj roll select slice squeeze sum transpose unsqueeze view",
+     any, on_each_part},
 });
 
 }  // namespace
 
 Complex Complex::of(Call& in, Call::Name name) {
-  const Complex* parts = find_parts(in.value(name));
-  if (parts == nullptr) return {in.edge(name)};
-  return {in.tracer().local(parts->real), in.tracer().local(parts->imaginary)};
+  const ComplexTensor* tensor = as_complex(in.value(name));
+  if (tensor == nullptr) return {in.edge(name)};
+  return {in.tracer().edge_of(tensor->parts[0]), in.tracer().edge_of(tensor->parts[1])};
 }
 
 std::optional<Complex> Complex::converted(Call& in) {
   const std::optional<DataType> type = in.has("dtype") ? find_part_type(in.integer("dtype")) : std::nullopt;
   if (!type) return std::nullopt;
-  const auto [real, imaginary] = of(in, "self");
-  return Complex{cast(real, *type), imaginary ? cast(imaginary, *type) : number(in.graph(), *type, 0)};
+  const Complex x = self_as_copy(in);
+  return Complex{cast(x.real, *type), x.imaginary ? cast(x.imaginary, *type) : number(in.graph(), *type, 0)};
 }
 
 Complex Complex::from_pairs(Edge pairs) {
@@ -125,7 +223,32 @@ Edge Complex::pairs() const { return ops::stack({real, imaginary}, -1); }
 
 Value Complex::value() const {
   const Edge whole = ops::expand(real, imaginary->shape);
-  return ObjectPtr(std::make_shared<ComplexTensor>(Complex{whole, broadcast(imaginary, whole->shape)}));
+  return ObjectPtr(make_complex(whole, broadcast(imaginary, whole->shape)));
+}
+
+Value Complex::read_only() const {
+  Value tensor = value();
+  *as_complex(tensor)->has_copy = true;
+  return tensor;
+}
+
+Value complex_number(double real, double imaginary) { return ObjectPtr(make_complex(real, imaginary)); }
+
+bool is_complex_kind(const Value& value) {
+  if (const Values* items = value.items()) return std::ranges::any_of(*items, as_complex);
+  const auto* code = value.as<Dim>();
+  return code != nullptr && code->is_constant() && find_part_type(code->value());
+}
+
+bool store_complex(Tracer& tracer, const Value& destination, const Value& source) {
+  const ComplexTensor* tensor = as_complex(destination);
+  if (tensor == nullptr) return false;
+  support_only(!*tensor->has_copy,
+               "a write to a complex weight, or to a complex tensor that has a real view,");
+  support_only(&tracer.graph() == &tracer.root(), "a write to a complex tensor under a condition on data");
+  for (const Part part : {real, imaginary})
+    call_operator(tracer, "aten::copy_", {{tensor->parts.at(part), part_of(tracer, source, part)}});
+  return true;
 }
 
 Table complex_operators() { return table; }

@@ -130,7 +130,7 @@ Value contiguous(Call& in) {
 }
 
 Value to(Call& in) {
-  if (const std::optional<Complex> complex = Complex::converted(in)) return complex->value();
+  if (const std::optional<Complex> complex = Complex::converted(in)) return complex->read_only();
   const Tensor& x = in.tensor();
   const DataType type = in.has("other") ? in.tensor("other").type() : in.type(x.type());
   const Dims strides = strides_in(in, MemoryFormat::preserve);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "import/torch/operators.h"
+#include "ops/elementwise.h"
 #include "ops/movement.h"
 
 namespace stoker::torch {
@@ -16,6 +17,45 @@ Edge determinant(Call& in) { return ops::determinant(in.self()); }
 
 // The factors are for the backward pass.
 Value determinant_and_factors(Call& in) { return Tuple{{determinant(in), None{}, None{}}}; }
+
+Edge identity_like(Edge x) { return cast(ops::equal(ops::positions(x, -2), ops::positions(x, -1)), x->type); }
+
+Edge inverse(Call& in) { return ops::solve(in.self(), identity_like(in.self())); }
+
+// The second result would report singular matrices, which fail the run instead.
+Edges inverse_and_status(Call& in) {
+  return {inverse(in),
+          ops::zeros(in.graph(), DataType::int32, ops::sizes(in.self(), 0, in.tensor().rank() - 2))};
+}
+
+Edge solve_on_either_side(Call& in, Edge a, Edge b) {
+  if (in.flag("left", true)) return ops::solve(a, b);
+  return ops::transpose_matrix(ops::solve(ops::transpose_matrix(a), ops::transpose_matrix(b)));
+}
+
+Edge solve(Call& in) {
+  const Edge a = in.self(), b = in.edge("other");
+  const bool has_vectors =
+      b->rank() == 1 ||
+      (b->rank() == a->rank() - 1 && std::ranges::all_of(ops::axis_range(0, b->rank()), [&](int axis) {
+         return in.tracer().assume(equal(a->shape[axis], b->shape[axis]));
+       }));
+  return has_vectors ? ops::squeeze(ops::solve(a, ops::unsqueeze(b, {-1})), {-1})
+                     : solve_on_either_side(in, a, b);
+}
+
+Edge solve_triangular(Call& in) {
+  const bool is_upper = in.flag("upper");
+  const std::int64_t skipped = in.flag("unitriangular") ? 1 : 0;
+  const Edge a = ops::triangle(in.self(), dim_value(in.graph(), is_upper ? skipped : -skipped), is_upper);
+  return solve_on_either_side(in, skipped > 0 ? a + identity_like(a) : a, in.edge("other"));
+}
+
+Edge grouped_product(Call& in) {
+  support_only(in.tensor().rank() == 2 && in.tensor("other").rank() == 3 && !in.has("bias"),
+               "any form but rows times a matrix for each group");
+  return ops::grouped_product(in.self(), in.edge("other"), in.edge("offs"));
+}
 
 Edge add_product(Call& in) {
   return ops::scale_and_add(product(in), in.real("alpha", 1), in.edge("addend"), in.real("beta", 1));
@@ -72,7 +112,11 @@ Edge cross(Call& in) {
          rotated(in.self(), 2) * rotated(in.edge("other"), 1);
 }
 
+constexpr std::string_view singular = "A singular matrix fails the run.";
+
 constexpr auto table = std::to_array<Operator>({
+    {"_grouped_mm transformers::grouped_mm_fallback", "self other offs bias out_dtype", grouped_product,
+     "Rows times a matrix for each group. Waits for the groups' sizes."},
     {"_linalg_det", "self", determinant_and_factors},
     {"_trilinear", "i1 i2 i3 expand1 expand2 expand3 sumdim unroll_dim", trilinear},
     {"addmm addmv baddbmm", "addend self other * beta alpha", add_product},
@@ -81,8 +125,12 @@ constexpr auto table = std::to_array<Operator>({
     {"einsum", "equation tensors * path", einsum},
     {"linalg_cross", "self other * dim", cross},
     {"linalg_det", "self", determinant},
+    {"linalg_inv inverse", "self", inverse, singular},
+    {"linalg_inv_ex", "self * check_errors", inverse_and_status, singular},
+    {"linalg_solve", "self other * left", solve, singular},
+    {"linalg_solve_triangular", "self other * upper left unitriangular", solve_triangular, singular},
     {"linear", "self weight bias", linear},
-    {"matmul mm bmm mv dot", "self other", product},
+    {"matmul mm bmm mv dot vdot", "self other", product},
     {"outer", "self other", outer},
     {"tensordot", "self other dims_self dims_other", tensor_dot},
 });

@@ -148,6 +148,20 @@ Edge roll(Call& in) {
   return x;
 }
 
+template <int Direction>
+Edge shift_spectrum(Call& in) {
+  Edge x = in.self();
+  for (const int axis : in.has("dim") ? in.axes() : ops::axis_range(0, x->rank()))
+    x = roll_axis(x, axis, ops::size(x, axis) / 2 * Direction);
+  return x;
+}
+
+Edge fill_diagonal(Call& in) {
+  const Edge x = in.self();
+  support_only(x->rank() == 2 && !in.flag("wrap"), "any but a matrix's one diagonal");
+  return select(ops::equal(ops::positions(x, 0), ops::positions(x, 1)), in.as("value", x->type), x);
+}
+
 // ---- Padding. The amounts come in pairs, from the last axis back.
 
 Edge pad_with(Call& in, std::optional<ops::Border> border) {
@@ -221,6 +235,9 @@ constexpr auto table = std::to_array<Operator>({
     {"column_stack", "tensors", stack_columns},
     {"constant_pad_nd", "self pad value", pad_in_mode},
     {"diag_embed", "self offset dim1 dim2", diagonal_matrix, "In the last two axes."},
+    {"fft_fftshift", "self dim", shift_spectrum<1>},
+    {"fft_ifftshift", "self dim", shift_spectrum<-1>},
+    {"fill_diagonal", "self value wrap", fill_diagonal, "Of a matrix, without `wrap`."},
     {"flip", "self dims", flip},
     {"fliplr", "self", flip_axis<1>},
     {"flipud", "self", flip_axis<0>},

@@ -20,6 +20,10 @@ Value rank(Call& in) { return in.tensor().rank(); }
 Value count(Call& in) { return shape::product(in.tensor().shape()); }
 Value length(Call& in) { return ops::size(in.self(), 0); }
 Value scalar_type(Call& in) { return to_scalar_type(in.tensor().type()); }
+Value promoted_type(Call& in) {
+  return to_scalar_type(promote_types(from_scalar_type(in.integer("a")), from_scalar_type(in.integer("b"))));
+}
+
 Value element_size(Call& in) { return static_cast<std::int64_t>(size_of(in.tensor().type())); }
 Value is_floating_point(Call& in) { return is_float(in.tensor().type()); }
 Value device(Call& /*in*/) { return AnyDevice{}; }
@@ -85,6 +89,7 @@ constexpr auto table = std::to_array<Operator>({
     {"prim::layout", "self", strided},
     {"len", "self", length},
     {"numel sym_numel", "self", count},
+    {"promote_types", "a b", promoted_type},
     {"size sym_size", "self dim", size},
     {"stride sym_stride", "self dim", stride},
     {"sym_constrain_range sym_constrain_range_for_size", "size * min max", check_range},

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "import/torch/operators.h"
+#include "import/torch/operators/packed.h"
 #include "ops/activation.h"
 #include "ops/movement.h"
 
@@ -21,13 +22,14 @@ Edge reorder_gates(Cell cell, Edge x) {
 }
 
 /// `weights` are those of the input and of the state, and then their biases, which may be missing.
-Edges run_direction(Cell cell, Edge x, Edges weights, const Edges& state, bool reverse) {
+Edges run_direction(Cell cell, Edge x, Edges weights, const Edges& state, Edge lengths = {},
+                    bool reverse = false) {
   weights.resize(4);
   expect(static_cast<bool>(weights[2]) == static_cast<bool>(weights[3]), "one bias is missing");
   for (Edge& each : weights) each = reorder_gates(cell, each);
   ops::Recurrence layer{x,          weights[0], weights[1],
                         weights[2], weights[3], state,
-                        {},         reverse,    {ops::sigmoid, ops::tanh, ops::tanh}};
+                        lengths,    reverse,    {ops::sigmoid, ops::tanh, ops::tanh}};
   if (cell == Cell::lstm) return ops::lstm(layer, {}, false);
   if (cell == Cell::gru) return ops::gru(layer, true);
   layer.activations = {cell == Cell::relu ? ops::relu : ops::tanh};
@@ -43,12 +45,12 @@ Edges state_of(Call& in, Cell cell) {
 template <Cell Kind>
 Value step(Call& in) {
   const Edges weights{in.edge("w_ih"), in.edge("w_hh"), in.optional("b_ih"), in.optional("b_hh")};
-  const Edges results =
-      run_direction(Kind, ops::unsqueeze(in.self(), {0}), weights, state_of(in, Kind), false);
+  const Edges results = run_direction(Kind, ops::unsqueeze(in.self(), {0}), weights, state_of(in, Kind));
   return Kind == Cell::lstm ? Value(Tuple{{results[1], results[2]}}) : Value(results[1]);
 }
 
-Edges run_layers(Call& in, Cell cell) {
+/// `x` is [time, batch, features].
+Edges run_layers(Call& in, Cell cell, Edge x, Edge lengths) {
   const Edges parameters = in.edges("params");
   const Edges initial = state_of(in, cell);
   const int directions = in.flag("bidirectional") ? 2 : 1;
@@ -56,43 +58,51 @@ Edges run_layers(Call& in, Cell cell) {
   support_only(!parameters.empty() && Dim(std::ssize(parameters)) == in.dim("num_layers") * directions * each,
                "a projection");
   support_only(!in.flag("train") || in.real("dropout") == 0, "dropout");
-  const auto time_first = [&](Edge x) { return in.flag("batch_first") ? move_axis(x, 0, 1) : x; };
 
-  Edge x = time_first(in.self());
   std::vector<Edges> finals(initial.size());
   Edges outputs;
   for (std::int64_t index = 0; index * each < std::ssize(parameters); ++index) {
     Edges state = initial;
     for (Edge& part : state) part = ops::index_axis(part, 0, index);
     const auto first = parameters.begin() + index * each;
-    const Edges results = run_direction(cell, x, {first, first + each}, state, !outputs.empty());
+    const Edges results = run_direction(cell, x, {first, first + each}, state, lengths, !outputs.empty());
     for (std::size_t i = 0; i < finals.size(); ++i) finals[i].push_back(results[1 + i]);
     outputs.push_back(results[0]);
     if (std::ssize(outputs) == directions) x = concat(std::exchange(outputs, {}), 2);
   }
-  Edges results{time_first(x)};
+  Edges results{x};
   for (const Edges& parts : finals) results.push_back(ops::stack(parts, 0));
   return results;
 }
 
 template <Cell Kind>
 Edges layers(Call& in) {
-  return run_layers(in, Kind);
+  if (in.has("batch_sizes")) {
+    const Packing packing =
+        Packing::of_batch_sizes(in.edge("batch_sizes"), ops::size(state_of(in, Kind)[0], 1));
+    Edges results = run_layers(in, Kind, packing.unpack(in.self(), 0), packing.lengths());
+    results[0] = packing.pack(results[0]);
+    return results;
+  }
+  const auto time_first = [&](Edge x) { return in.flag("batch_first") ? move_axis(x, 0, 1) : x; };
+  Edges results = run_layers(in, Kind, time_first(in.self()), {});
+  results[0] = time_first(results[0]);
+  return results;
 }
 
 constexpr std::string_view of_step = "self hx w_ih w_hh b_ih b_hh";
 constexpr std::string_view of_layers =
-    "self hx params has_biases:bool num_layers dropout train bidirectional batch_first";
-constexpr std::string_view note = "Not on packed sequences.";
+    "self hx params has_biases:bool num_layers dropout train bidirectional batch_first | "
+    "self batch_sizes:Tensor hx params has_biases:bool num_layers dropout train bidirectional";
 
 constexpr auto table = std::to_array<Operator>({
-    {"gru", of_layers, layers<Cell::gru>, note},
+    {"gru", of_layers, layers<Cell::gru>},
     {"gru_cell", of_step, step<Cell::gru>},
-    {"lstm", of_layers, layers<Cell::lstm>, "Not on packed sequences, nor with a projection."},
+    {"lstm", of_layers, layers<Cell::lstm>, "Without a projection."},
     {"lstm_cell", of_step, step<Cell::lstm>},
-    {"rnn_relu", of_layers, layers<Cell::relu>, note},
+    {"rnn_relu", of_layers, layers<Cell::relu>},
     {"rnn_relu_cell", of_step, step<Cell::relu>},
-    {"rnn_tanh", of_layers, layers<Cell::tanh>, note},
+    {"rnn_tanh", of_layers, layers<Cell::tanh>},
     {"rnn_tanh_cell", of_step, step<Cell::tanh>},
 });
 

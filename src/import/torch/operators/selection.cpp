@@ -7,6 +7,7 @@
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
+#include "ops/resize.h"
 
 namespace stoker::torch {
 namespace {
@@ -43,10 +44,28 @@ Value median(Call& in) {
   return in.has("dim") ? Value(Tuple{{pick(0), pick(1)}}) : Value(pick(0));
 }
 
+Edge quantile(Call& in) {
+  support_only(in.text("interpolation", "linear") == "linear", "this interpolation");
+  const Edge x = in.has("dim") ? move_axis(in.self(), in.axis(), 0) : ops::flatten(in.self());
+  const Edge ordered = gather(x, sort(x, 0, false), 0);
+  const Edge rank = in.as("q", x->type) * ops::dim_like(x, ops::size(x, 0) - 1);
+  const auto at = [&](Edge whole) { return ops::take(ordered, cast(whole, int64), 0); };
+  const Edge low = at(ops::floor(rank)), high = at(ops::ceil(rank));
+  const Edge share = ops::unsqueeze(rank - ops::floor(rank), ops::axis_range(rank->rank(), low->rank()));
+  // NaN sorts last, and any makes every quantile one too.
+  const Edge last = ops::index_axis(ordered, 0, -1);
+  const Edge result = select(ops::is_nan(last), last, low + (high - low) * share);
+  if (!in.flag("keepdim")) return result;
+  return reshape(result,
+                 ops::join(rank->shape, in.has("dim") ? ir::with_size(in.tensor().shape(), in.axis(), 1)
+                                                      : Dims(in.tensor().rank(), 1)));
+}
+
+template <bool IsConsecutive>
 Edges unique(Call& in) {
   const Edge x = in.has("dim") ? in.self() : ops::flatten(in.self());
   const int axis = in.axis("dim", 0);
-  const ops::Groups groups = ops::group_equal(x, axis, true);
+  const ops::Groups groups = IsConsecutive ? ops::group_neighbours(x, axis) : ops::group_equal(x, axis, true);
   const Edge membership = in.has("dim") ? groups.membership : reshape(groups.membership, in.tensor().shape());
   return {ops::take(x, groups.firsts, axis), membership, groups.counts};
 }
@@ -88,20 +107,41 @@ Edge count_bins(Call& in) {
                  weights, 0, Reduction::sum);
 }
 
+Edge histogram(Call& in) {
+  using ops::operator&;
+  const Edge x = ops::as_real(ops::flatten(in.self()));
+  Edge low = number_like(x, in.real("min", 0)), high = number_like(x, in.real("max", 0));
+  if (in.real("min", 0) == in.real("max", 0)) {
+    const Edge least = reduce(Reduction::min, x, {0}), greatest = reduce(Reduction::max, x, {0});
+    const Edge margin = cast(ops::equal(least, greatest), x->type);
+    low = least - margin;
+    high = greatest + margin;
+  }
+  const Dim bins = in.dim("bins", 100);
+  require(in.graph(), less(0, bins), "there must be bins");
+  const Edge bin = ops::clamp_index(ops::floor((x - low) * ops::dim_like(x, bins) / (high - low)), bins);
+  const Edge is_within = ops::less_equal(low, x) & ops::less_equal(x, high);
+  return cast(scatter(ops::zeros(in.graph(), int64, {bins}), bin, cast(is_within, int64), 0, Reduction::sum),
+              in.tensor().type());
+}
+
 constexpr std::string_view sorting = "self dim descending * stable";
 
 constexpr auto table = std::to_array<Operator>({
-    {"_unique2", "self sorted return_inverse return_counts", unique, "Sized by data."},
+    {"_unique2", "self sorted return_inverse return_counts", unique<false>, "Sized by data."},
     {"argsort", sorting, sorted_positions},
     {"bincount", "self weights minlength", count_bins, "Sized by data."},
     {"bucketize", "self sorted * out_int32 right", search},
+    {"histc", "self bins min max", histogram},
     {"isin", "self test_elements * assume_unique invert", is_in},
     {"kthvalue", "self k dim keepdim", kth_value},
     {"median", "self dim keepdim", median},
+    {"quantile", "self q dim keepdim * interpolation", quantile, "With linear interpolation."},
     {"searchsorted", "sorted self * out_int32 right side sorter", search, "Without a `sorter`."},
     {"sort", sorting, sorted, "Always stable."},
     {"topk", "self k dim largest sorted", top},
-    {"unique_dim", "self dim sorted return_inverse return_counts", unique, "Sized by data."},
+    {"unique_consecutive", "self return_inverse return_counts dim", unique<true>, "Sized by data."},
+    {"unique_dim", "self dim sorted return_inverse return_counts", unique<false>, "Sized by data."},
 });
 
 }  // namespace

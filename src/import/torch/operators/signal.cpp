@@ -79,6 +79,16 @@ Value core_transform(Call& in) {
   return apply(in, how);
 }
 
+template <bool IsOneSided>
+Edge frequencies(Call& in) {
+  const Dim length = in.extents("n").at(0);
+  const Edge bins = iota(in.graph(), IsOneSided ? length / 2 + 1 : length);
+  const Edge whole = ops::dim_like(bins, length);
+  const Edge turns = IsOneSided ? bins : select(ops::less(bins * 2, whole), bins, bins - whole);
+  return cast(cast(turns, DataType::fp64) / (cast(whole, DataType::fp64) * in.real("d", 1)),
+              in.type(DataType::fp32));
+}
+
 // Centred in a frame.
 Edge window_of(Call& in, DataType type) {
   const Dim length = in.dim("n_fft");
@@ -152,6 +162,7 @@ constexpr auto table = std::to_array<Operator>({
     {"blackman_window", window, blackman_window},
     {"fft_fft", fourier, transform<false, false, 1>},
     {"fft_fft2", fourier, transform<false, false, 2>},
+    {"fft_fftfreq", "n d * dtype", frequencies<false>},
     {"fft_fftn", fourier, transform<false, false, 0>},
     {"fft_ifft", fourier, transform<true, false, 1>},
     {"fft_ifft2", fourier, transform<true, false, 2>},
@@ -161,6 +172,7 @@ constexpr auto table = std::to_array<Operator>({
     {"fft_irfftn", fourier, transform<true, true, 0>},
     {"fft_rfft", fourier, transform<false, true, 1>},
     {"fft_rfft2", fourier, transform<false, true, 2>},
+    {"fft_rfftfreq", "n d * dtype", frequencies<true>},
     {"fft_rfftn", fourier, transform<false, true, 0>},
     {"hamming_window", window, hamming_window},
     {"hann_window", window, hann_window},

@@ -322,7 +322,7 @@ Value unfold(Call& in) {
 Value as_strided(Call& in) {
   const Tensor& x = in.tensor();
   const Axes order = memory_order(x.strides());
-  const bool is_dense = x.is_contiguous() || dense_strides(x.shape(), order) == x.strides();
+  const bool is_dense = x.is_contiguous() || are_dense(x.shape(), x.strides());
   const bool is_whole = shape::product(x.shape()) == x.storage()->contents->elements();
   support_only(is_dense && (is_whole || !in.has("storage_offset")),
                "reaching outside a tensor's own elements");

@@ -1,4 +1,5 @@
 #include <array>
+#include <ranges>
 
 #include "import/torch/operators.h"
 #include "import/torch/operators/windows.h"
@@ -63,12 +64,17 @@ Edge nearest(Call& in) {
 
 template <Filter Kind, bool Antialiases = false>
 Edge interpolate(Call& in) {
-  return ops::resize(in.self(), resized_axes(in),
-                     {.filter = Kind,
-                      .mapping = in.flag("align_corners") ? Mapping::align_corners : Mapping::half_pixel,
-                      .cubic_coefficient = Antialiases ? -0.5 : -0.75,
-                      .antialias = Antialiases,
-                      .exclude_outside = Antialiases});
+  const ops::Resizing how{.filter = Kind,
+                          .mapping = in.flag("align_corners") ? Mapping::align_corners : Mapping::half_pixel,
+                          .cubic_coefficient = Antialiases ? -0.5 : -0.75,
+                          .antialias = Antialiases,
+                          .exclude_outside = Antialiases};
+  Edge x = in.self();
+  if (x->type != uint8) return ops::resize(x, resized_axes(in), how);
+  // PyTorch resizes the rows first, and keeps bytes in between.
+  for (const ops::ResizedAxis& axis : resized_axes(in) | std::views::reverse)
+    x = cast(ops::resize(cast(x, fp32), {axis}, how) + 0.5, uint8);
+  return x;
 }
 
 // ---- Sampling

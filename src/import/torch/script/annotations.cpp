@@ -88,8 +88,7 @@ bool is_instance(const Value& value, const Annotation& type) {
                                    is_instance(entries->front().second, type.argument(1))));
     }
     default:
-      return value.type_name() == type.name() ||
-             (type.name() == "Tensor" && value.type_name() == "ComplexTensor");
+      return value.type_name() == type.name() || (type.name() == "Tensor" && value.is_special_tensor());
   }
 }
 

@@ -23,7 +23,7 @@ const Builtin* find_builtin(std::string_view name, const Operands& in) {
   if (is_text(first)) return find_in(string_builtins(), name);
   if (first.is<Dict>()) return find_in(dict_builtins(), name);
   const bool may_compare = first.is<Tuple, List, None, AnyDevice, ObjectPtr>();
-  return may_compare && first.type_name() != "ComplexTensor" ? find_in(list_builtins(), name) : nullptr;
+  return may_compare && !first.is_special_tensor() ? find_in(list_builtins(), name) : nullptr;
 }
 
 bool writes_first(std::string_view name) {

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/overloaded.h"
+#include "import/torch/operators/complex.h"
 
 namespace stoker::torch::script {
 namespace {
@@ -50,6 +51,7 @@ Value Evaluation::load(const Pickle& pickle, Pickle::Id id, Loaded& loaded) {
           [&](const Pickle::Dict& dict) { return fill(start(Dict()), dict.items); },
           [&](const Pickle::Tensor& stored) {
             const Edge edge = to_constant(machine_.tracer.root(), *stored);
+            if (stored->holds_pairs) return start(Complex::from_pairs(edge).read_only());
             return start(Tensor(edge, {stored->strides.begin(), stored->strides.end()}));
           },
           [&](const Pickle::Instance& instance) {

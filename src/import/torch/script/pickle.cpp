@@ -66,6 +66,8 @@ constexpr auto storage_types = std::to_array<std::pair<std::string_view, DataTyp
     {"torch.BFloat16Storage", DataType::bf16},
     {"torch.FloatStorage", DataType::fp32},
     {"torch.DoubleStorage", DataType::fp64},
+    {"torch.ComplexFloatStorage", DataType::fp32},
+    {"torch.ComplexDoubleStorage", DataType::fp64},
     {"torch.Float8_e4m3fnStorage", DataType::fp8_e4m3fn},
     {"torch.Float8_e5m2Storage", DataType::fp8_e5m2},
 });
@@ -240,9 +242,10 @@ class Unpickler {
   // From ("storage", type, key, device, elements). Every device stands for the one that is built for.
   Pickle::Storage storage(Id description) {
     const Ids& parts = fields(description, 5);
-    const std::optional<DataType> type = storage_type(get<Pickle::Global>(parts[1]).name);
+    const std::string& name = get<Pickle::Global>(parts[1]).name;
+    const std::optional<DataType> type = storage_type(name);
     expect(type.has_value(), "a storage has no type");
-    return {storages_(get<std::string>(parts[2])), *type};
+    return {storages_(get<std::string>(parts[2])), *type, name.starts_with("torch.Complex")};
   }
 
   Integers integers(Id tuple) {
@@ -254,8 +257,9 @@ class Unpickler {
   }
 
   Pickle::Tensor tensor(const Ids& parts) {
-    const auto& [bytes, type] = get<Pickle::Storage>(parts[0]);
+    const auto& [bytes, type, is_complex] = get<Pickle::Storage>(parts[0]);
     StoredTensor stored{bytes, type, get<std::int64_t>(parts[1]), integers(parts[2]), integers(parts[3])};
+    if (is_complex) stored = as_pairs(std::move(stored));
     size_ += stored.sizes.size();
     return std::make_shared<const StoredTensor>(std::move(stored));
   }

@@ -44,6 +44,7 @@ struct Pickle {
   struct Storage {
     Bytes bytes;
     DataType type;
+    bool is_complex;
   };
   /// It is not validated: that of a trace's input has no elements.
   using Tensor = std::shared_ptr<const StoredTensor>;
