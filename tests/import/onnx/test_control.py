@@ -5,6 +5,7 @@ import threading
 
 import numpy as np
 import pytest
+import torch
 
 import stoker
 from onnx_checks import assert_close, build, floats, from_text, normal, open_onnxruntime
@@ -187,3 +188,13 @@ def test_a_signals_handler_ends_an_endless_loop(opener, device):
     with pytest.raises(KeyboardInterrupt):
         model(floats(1), np.array(True))
     assert model(floats(2), np.array(False)).tolist() == [2]
+
+
+@pytest.mark.parametrize("mode", ["sum", "max"])
+def test_bags_that_a_loop_cuts_at_offsets(device, mode):
+    torch.manual_seed(0)
+    bags = torch.nn.EmbeddingBag(20, 3, mode=mode).eval()
+    arguments = torch.randint(20, (11,)), torch.tensor([0, 4, 4, 9])
+    model = torch.onnx.export(bags, arguments, verbose=False).model_proto
+    engine = stoker.build(model.SerializeToString(), device=device, tune=False)
+    np.testing.assert_allclose(engine(*(x.numpy() for x in arguments)), bags(*arguments).detach(), atol=1e-6)

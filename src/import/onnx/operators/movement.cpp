@@ -99,11 +99,13 @@ Axes listed_axes(Call& in, int index, std::size_t count) {
 
 Edge slice_ranges(Call& in) {
   Edge x = in.input(0);
-  // In a loop, only the axes may show how long these lists are.
+  // A loop over offsets cuts each bound from a longer list, and no formula shows that one element comes of
+  // it.
   const auto list = [&](int index, std::string_view name) {
-    const Edge given = in.optional_input(index), listed = in.optional_input(3);
-    return given && listed ? ops::sizes_from(reshape(given, {listed->elements()}))
-                           : in.required_sizes(index, name);
+    const Edge given = in.optional_input(index);
+    if (!given || given->elements().is_constant() || given->elements().symbol())
+      return in.required_sizes(index, name);
+    return ops::sizes_from(require_shape(given, {1}, "a list of varying length must have one element"));
   };
   const Dims starts = list(1, "starts"), ends = list(2, "ends");
   const Axes axes = listed_axes(in, 3, starts.size());

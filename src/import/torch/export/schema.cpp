@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
+#include <ranges>
+#include <utility>
 
 #include "import/torch/operators/complex.h"
 #include "import/torch/types.h"
@@ -128,6 +130,16 @@ std::string source_of(const Json& node) {
   return std::string(frame.substr(0, frame.find('\n')));
 }
 
+// Tokens only keep operators in order, as they are run anyway. This one wraps another, between two tokens.
+void unwrap_effects(Node& node) {
+  const std::string* wrapped =
+      node.positional.size() > 1 ? node.positional[1].constant.as<std::string>() : nullptr;
+  expect(wrapped != nullptr && !node.outputs.empty(), "with_effects names no operator");
+  node.target = operator_name(*wrapped);
+  node.positional.erase(node.positional.begin(), node.positional.begin() + 2);
+  node.outputs.erase(node.outputs.begin());
+}
+
 Node read_node(const Json& json, const Json& tensors) {
   Node node{.target = operator_name(json.at("target").get_ref<const std::string&>()),
             .source = source_of(json),
@@ -140,6 +152,7 @@ Node read_node(const Json& json, const Json& tensors) {
       node.positional.push_back(read_argument(input.at("arg")));
     }
   }
+  if (node.target == "higher_order::with_effects") unwrap_effects(node);
   const std::string first = node.outputs.empty() ? "" : node.outputs.front().name;
   node.name = field_or_empty(json, "name").is_string() ? json.at("name").get<std::string>() : first;
   if (tensors.contains(first)) node.type = find_scalar_type(scalar_type_of(tensors.at(first).at("dtype")));
@@ -304,13 +317,19 @@ Program read_model(const Archive& archive, const std::string& name) {
 
   const Json& module = json.at("graph_module");
   Program program{read_graph(module.at("graph"))};
-  for (const Argument& input : program.graph.inputs) {
-    const Json& spec = module.at("signature").at("input_specs").at(program.inputs.size());
+  const Json& signature = module.at("signature");
+  for (const auto& [i, input] : std::views::enumerate(std::exchange(program.graph.inputs, {}))) {
+    const Json& spec = signature.at("input_specs").at(i);
+    if (spec.contains("token")) continue;
+    program.graph.inputs.push_back(input);
     program.inputs.push_back(read_input(input, spec, module.at("graph"), stored));
   }
-  for (std::size_t i = 0; i < program.graph.outputs.size(); ++i)
-    program.destinations.push_back(
-        read_destination(module.at("signature").at("output_specs").at(i), program.inputs));
+  for (const auto& [i, output] : std::views::enumerate(std::exchange(program.graph.outputs, {}))) {
+    const Json& spec = signature.at("output_specs").at(i);
+    if (spec.contains("token")) continue;
+    program.graph.outputs.push_back(output);
+    program.destinations.push_back(read_destination(spec, program.inputs));
+  }
   read_call_signature(module, program);
   read_constraints(json, program);
   return program;

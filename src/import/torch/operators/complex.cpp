@@ -156,12 +156,15 @@ Value joined(Call& in) {
 
 Value source(Call& in) { return in.value("src"); }
 
-Value zeros(Call& in) {
+Value filled(Call& in) {
   const std::optional<DataType> given = in.has("dtype") ? find_part_type(in.integer("dtype")) : std::nullopt;
   support_only(given || !in.has("dtype"), "a real tensor that is like a complex one");
-  const Edge zero = ops::zeros(in.graph(), given ? *given : self(in).real->type,
-                               in.has("size") ? in.extents("size") : self(in).real->shape);
-  return Complex{zero, zero}.value();
+  const Value fill = in.has("fill_value") ? in.value("fill_value") : 0;
+  const auto part = [&](Part which) {
+    return broadcast(in.as_type(part_of(in.tracer(), fill, which), given ? *given : self(in).real->type),
+                     in.has("size") ? in.extents("size") : self(in).real->shape);
+  };
+  return Complex{part(real), part(imaginary)}.value();
 }
 
 constexpr std::string_view one = "self:ComplexTensor";
@@ -181,18 +184,20 @@ constexpr auto table = std::to_array<Operator>({
     {"div", two, quotient},
     {"einsum", "equation tensors:complex * path", einsum, "Of two tensors."},
     {"exp", one, exponential},
+    {"full", "size fill_value * dtype:complex", filled},
+    {"full_like", "self:ComplexTensor fill_value * dtype", filled},
     {"imag", one, imaginary_part},
     {"is_complex", "self", is_complex},
-    {"matmul", two, matrix_product},
+    {"matmul mm bmm", two, matrix_product},
     {"mul", two, product},
-    {"new_zeros zeros_like", "self:ComplexTensor size * dtype | self size * dtype:complex", zeros},
+    {"new_zeros zeros_like", "self:ComplexTensor size * dtype | self size * dtype:complex", filled},
     {"polar", "abs angle", from_polar},
     {"real", "self", real_part},
     {"size sym_size dim", any, property},
     {"sub", two, add_or_subtract<Opcode::sub>},
     {"view_as_complex", "self", from_pairs},
     {"view_as_real", one, to_pairs},
-    {"zeros", "size * dtype:complex", zeros},
+    {"zeros", "size * dtype:complex", filled},
     {"alias clone contiguous detach expand fft_fftshift fft_ifftshift flatten flip index index_select mean "
      "neg "
      "permute reshape resolve_conj roll select slice squeeze sum transpose unsqueeze view",

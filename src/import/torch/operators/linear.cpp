@@ -22,11 +22,11 @@ Edge identity_like(Edge x) { return cast(ops::equal(ops::positions(x, -2), ops::
 
 Edge inverse(Call& in) { return ops::solve(in.self(), identity_like(in.self())); }
 
-// The second result would report singular matrices, which fail the run instead.
-Edges inverse_and_status(Call& in) {
-  return {inverse(in),
-          ops::zeros(in.graph(), DataType::int32, ops::sizes(in.self(), 0, in.tensor().rank() - 2))};
+// It would report singular matrices, which fail the run instead.
+Edge status(Call& in) {
+  return ops::zeros(in.graph(), DataType::int32, ops::sizes(in.self(), 0, in.tensor().rank() - 2));
 }
+Edges inverse_and_status(Call& in) { return {inverse(in), status(in)}; }
 
 Edge solve_on_either_side(Call& in, Edge a, Edge b) {
   if (in.flag("left", true)) return ops::solve(a, b);
@@ -43,6 +43,8 @@ Edge solve(Call& in) {
   return has_vectors ? ops::squeeze(ops::solve(a, ops::unsqueeze(b, {-1})), {-1})
                      : solve_on_either_side(in, a, b);
 }
+
+Value solve_with_factors(Call& in) { return Tuple{{solve(in), None{}, None{}, status(in)}}; }
 
 Edge solve_triangular(Call& in) {
   const bool is_upper = in.flag("upper");
@@ -118,6 +120,7 @@ constexpr auto table = std::to_array<Operator>({
     {"_grouped_mm transformers::grouped_mm_fallback", "self other offs bias out_dtype", grouped_product,
      "Rows times a matrix for each group. Waits for the groups' sizes."},
     {"_linalg_det", "self", determinant_and_factors},
+    {"_linalg_solve_ex", "self other * left check_errors", solve_with_factors, singular},
     {"_trilinear", "i1 i2 i3 expand1 expand2 expand3 sumdim unroll_dim", trilinear},
     {"addmm addmv baddbmm", "addend self other * beta alpha", add_product},
     {"bilinear", "self other weight bias", bilinear},

@@ -76,6 +76,7 @@ Value check_range(Call& in) {
 constexpr auto table = std::to_array<Operator>({
     {"_assert_async _assert_scalar", "self assert_msg", check},
     {"_assert_tensor_metadata", "a size stride dtype", nothing},
+    {"_linalg_check_errors", "info api_name * is_matrix", nothing},
     {"prim::device", "self", device},
     {"dim", "self", rank},
     {"prim::dtype", "self", scalar_type},

@@ -345,6 +345,7 @@ constexpr std::string_view assumed = "Assumed.";
 constexpr auto table = std::to_array<Operator>({
     {"alias detach prim::data", "self", another_handle},
     {"as_strided", "self size stride storage_offset", as_strided, "Within the operand's own elements."},
+    {"as_strided_scatter", "self src size stride storage_offset", with_part_replaced<as_strided>},
     {"atleast_1d", "self", with_at_least<1>},
     {"atleast_2d", "self", with_at_least<2>},
     {"atleast_3d", "self", with_at_least<3>},
