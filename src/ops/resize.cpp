@@ -1,6 +1,7 @@
 #include "ops/resize.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
@@ -17,6 +18,13 @@ using Rounding = Resizing::Rounding;
 
 Edge real(Graph& graph, const Dim& value) { return cast(dim_value(graph, value), DataType::fp64); }
 
+// A single pixel lies at the first corner.
+Edge corner_scale(Edge x, const ResizedAxis& to) {
+  const Edge gaps = real(*x->graph, to.length - 1);
+  return keep_if(greater(gaps, 0), gaps / real(*x->graph, size(x, to.axis) - 1),
+                 std::numeric_limits<double>::infinity());
+}
+
 // Where each position of the result lies in the source. Dividing last keeps exact ties exact.
 Edge source_positions(Edge x, const ResizedAxis& to, Mapping mapping) {
   Graph& graph = *x->graph;
@@ -28,6 +36,7 @@ Edge source_positions(Edge x, const ResizedAxis& to, Mapping mapping) {
     return to.scale ? position / to.scale : position * source / length;
   };
   switch (mapping) {
+    case Mapping::half_pixel_at_corner_scale:
     case Mapping::half_pixel: return unscale(i + 0.5) - 0.5;
     case Mapping::half_pixel_symmetric: return source / 2 * (1 - length / unrounded) + unscale(i + 0.5) - 0.5;
     case Mapping::pytorch_half_pixel: return keep_if(greater(length, 1), unscale(i + 0.5) - 0.5);
@@ -64,7 +73,9 @@ Edge interpolate(Edge x, Edge position, const ResizedAxis& to, const Resizing& h
   Edge narrowing = number_like(position, 1);
   if (how.antialias) {
     narrowing = minimum(to.scale ? to.scale : real(graph, to.length) / real(graph, source), 1);
-    reach = ceil_div(source * support, max(to.length, 1)) + 1;
+    reach = ceil_div(source * support,
+                     max(to.length - (how.mapping == Mapping::half_pixel_at_corner_scale ? 1 : 0), 1)) +
+            1;
   }
 
   // These are [length, taps].
@@ -100,7 +111,7 @@ Edge resize(Edge x, const std::vector<ResizedAxis>& axes, const Resizing& how) {
   if (how.filter != Filter::nearest && !is_float(type))
     x = cast(x, size_of(type) < 4 ? DataType::fp32 : DataType::fp64);
   Edge is_outside;
-  for (const ResizedAxis& to : axes) {
+  for (ResizedAxis to : axes) {
     const std::optional<std::int64_t> factor = whole_factor(x, to);
     const bool is_cropped =
         how.mapping == Mapping::crop && (uniform_value(to.start) != 0 || uniform_value(to.end) != 1);
@@ -109,6 +120,7 @@ Edge resize(Edge x, const std::vector<ResizedAxis>& axes, const Resizing& how) {
       x = repeat_each(x, to.axis, *factor);
       continue;
     }
+    if (how.mapping == Mapping::half_pixel_at_corner_scale) to.scale = corner_scale(x, to);
     const Edge position = source_positions(x, to, how.mapping);
     if (is_cropped) {
       const Edge last = real(*x->graph, size(x, to.axis) - 1);

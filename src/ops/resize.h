@@ -6,7 +6,8 @@ namespace stoker::ops {
 
 struct Resizing {
   enum class Filter : std::uint8_t { nearest, linear, cubic };
-  /// How a position in the result maps to one in the source. These are ONNX's transformation modes.
+  /// How a position in the result maps to one in the source. All but the last are ONNX's transformation
+  /// modes.
   enum class Mapping : std::uint8_t {
     half_pixel,
     half_pixel_symmetric,
@@ -15,6 +16,9 @@ struct Resizing {
     asymmetric,
     tf_half_pixel,
     crop,
+    /// PyTorch's when it both antialiases and aligns corners: the scale of the one, and the half pixels of
+    /// the other.
+    half_pixel_at_corner_scale,
   };
   enum class Rounding : std::uint8_t { half_down, half_up, down, up };
 

@@ -79,6 +79,12 @@ std::string functional_name(std::string_view name) {
   return std::string(name.ends_with('_') ? name.substr(0, name.size() - 1) : name);
 }
 
+// Those of "aten::view" for "aten::view_copy", or null.
+const std::vector<Overload>* find_copied(std::string_view name) {
+  constexpr std::string_view suffix = "_copy";
+  return name.ends_with(suffix) ? find_overloads(name.substr(0, name.size() - suffix.size())) : nullptr;
+}
+
 // These say where and how a result is kept, which is the compiler's choice.
 bool is_ignored(std::string_view keyword) {
   constexpr auto ignored = std::to_array<std::string_view>(
@@ -161,6 +167,13 @@ Value store(Tracer& tracer, const Value& destination, const Value& result, bool 
   return destination;
 }
 
+Value copy_of(Tracer& tracer, const Value& views) {
+  if (views.items() == nullptr) return tracer.edge_of(views);
+  Values copies;
+  for (const Value& view : *views.items()) copies.emplace_back(tracer.edge_of(view));
+  return List(std::move(copies));
+}
+
 Value dispatch(Tracer& tracer, std::string_view name, const Arguments& arguments) {
   if (const auto* overloads = find_overloads(name)) {
     Value result = apply(tracer, name, *overloads, arguments);
@@ -169,6 +182,8 @@ Value dispatch(Tracer& tracer, std::string_view name, const Arguments& arguments
     }
     return result;
   }
+  if (const auto* overloads = find_copied(name))
+    return copy_of(tracer, apply(tracer, name, *overloads, arguments));
   const std::string functional = functional_name(name);
   const auto* overloads = find_overloads(functional);
   if (overloads == nullptr) fail(ErrorCode::unsupported, "the operator is not supported");
@@ -212,7 +227,8 @@ std::vector<std::string> names_of(const Operator& entry) {
 }
 
 bool is_supported(std::string_view name) {
-  return find_overloads(name) != nullptr || find_overloads(functional_name(name)) != nullptr;
+  return find_overloads(name) != nullptr || find_copied(name) != nullptr ||
+         find_overloads(functional_name(name)) != nullptr;
 }
 
 Value call_operator(Tracer& tracer, std::string_view name, const Arguments& arguments) {

@@ -3,7 +3,8 @@
 // PyTorch's operators, for both of its formats.
 //
 // A name is "aten::add" or "torchvision::nms", with no overload: the arguments choose that. The form in place
-// ("aten::add_") and the keyword `out` come with each operator.
+// ("aten::add_") and the keyword `out` come with each operator, and a copy ("aten::view_copy") with each
+// view.
 //
 // Arithmetic, comparison and logic on numbers alone give a number, by Python's rules. What TorchScript asks
 // of a tensor, such as its size or dtype, is here too. Operators on lists, dicts and strings are in

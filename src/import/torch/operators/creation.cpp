@@ -70,11 +70,21 @@ Edge arange(Call& in) {
   return cast(ops::range(bound(0), bound(1), bound(2)), in.type(usual));
 }
 
-Edge linspace(Call& in) {
+Edge evenly_spaced(Call& in, DataType ends) {
   const Dim steps = in.extents("steps").at(0);
-  const Edge start = in.as("start", fp64);
-  const Edge step = (in.as("end", fp64) - start) / ops::dim_like(start, max(steps - 1, 1));
-  return cast(start + cast(iota(in.graph(), steps), fp64) * step, in.type(fp32));
+  const Edge start = cast(in.as("start", ends), fp64);
+  const Edge step = (cast(in.as("end", ends), fp64) - start) / ops::dim_like(start, max(steps - 1, 1));
+  return start + cast(iota(in.graph(), steps), fp64) * step;
+}
+
+Edge linspace(Call& in) {
+  const DataType type = in.type(fp32);
+  return cast(evenly_spaced(in, is_float(type) ? fp64 : type), type);
+}
+
+Edge logspace(Call& in) {
+  return cast(ops::power(number(in.graph(), fp64, in.real("base", 10)), evenly_spaced(in, fp64)),
+              in.type(fp32));
 }
 
 Edge eye(Call& in) {
@@ -164,6 +174,7 @@ constexpr auto table = std::to_array<Operator>({
     {"full", "size fill_value * dtype", full},
     {"full_like fill", "self fill_value * dtype", full},
     {"linspace", "start end steps * dtype", linspace},
+    {"logspace", "start end steps base * dtype", logspace},
     {"new_empty_strided", "self size stride * dtype", uniform<0>, "Zeros."},
     {"new_full", "self size fill_value * dtype", full},
     {"new_ones ones_like", "self size * dtype", uniform<1>},

@@ -50,6 +50,7 @@ Edge fraction(Edge x) { return x - ops::truncate(x); }
 Edge exp2(Edge x) { return ops::power(number_like(x, 2), x); }
 Edge log10(Edge x) { return ops::log(x) / std::numbers::ln10; }
 Edge erfc(Edge x) { return cast(1 - mapped<Opcode::erf>(cast(x, fp64)), x->type); }
+Edge normal_distribution(Edge x) { return erfc(x / -std::numbers::sqrt2) / 2; }
 Edge radians(Edge x) { return x * (std::numbers::pi / 180); }
 Edge degrees(Edge x) { return x * (180 / std::numbers::pi); }
 Edge sinc(Edge x) {
@@ -79,7 +80,10 @@ Edge round(Call& in) {
 
 Edge logit(Call& in) {
   Edge x = in.as("self", float_type(in.tensor().type()));
-  if (in.has("eps")) x = ops::clamp(x, in.real("eps"), 1 - in.real("eps"));
+  if (in.has("eps")) {
+    const double margin = in.real("eps");
+    x = ops::keep_if(~ops::less(x, margin), ops::minimum(x, 1 - margin), margin);
+  }
   return ops::log(x / (1 - x));
 }
 
@@ -132,6 +136,14 @@ Edge logical(Call& in) {
 Edge not_equal(Edge a, Edge b) { return ~ops::equal(a, b); }
 Edge truncated_quotient(Edge a, Edge b) { return is_float(a->type) ? ops::truncate(a / b) : a / b; }
 Edge copy_sign(Edge a, Edge b) { return select(ops::has_sign_bit(b), -ops::abs(a), ops::abs(a)); }
+Edge hypotenuse(Edge a, Edge b) {
+  return ops::keep_if(~(ops::is_infinite(a) | ops::is_infinite(b)), ops::hypotenuse(a, b),
+                      std::numeric_limits<double>::infinity());
+}
+Edge heaviside(Edge x, Edge at_zero) {
+  return select(ops::equal(x, 0), at_zero, cast(ops::greater(x, 0), x->type));
+}
+Edge times_power_of_two(Edge x, Edge exponent) { return x * exp2(exponent); }
 Edge times_log(Edge a, Edge b) { return ops::keep_if(~ops::equal(a, 0) | ops::is_nan(b), a * ops::log(b)); }
 
 template <Opcode Code>
@@ -244,13 +256,15 @@ constexpr auto table = std::to_array<Operator>({
     {"frac", "self", unary<fraction>},
     {"ge greater_equal", two, in_common_type<ops::greater_equal>},
     {"gt greater", two, in_common_type<ops::greater>},
-    {"hypot", two, binary<ops::hypotenuse, true>},
+    {"heaviside", two, in_common_type<heaviside>},
+    {"hypot", two, binary<hypotenuse, true>},
     {"isclose", "self other rtol atol equal_nan", is_close},
     {"isfinite", "self", real<is_finite>},
     {"isinf", "self", real<ops::is_infinite>},
     {"isnan", "self", real<ops::is_nan>},
     {"isneginf", "self", real<is_infinity<-1>>},
     {"isposinf", "self", real<is_infinity<1>>},
+    {"ldexp", two, binary<times_power_of_two, true>},
     {"le less_equal", two, in_common_type<ops::less_equal>},
     {"lerp", "self end weight", interpolate},
     {"log", "self", real<ops::log>},
@@ -284,6 +298,7 @@ constexpr auto table = std::to_array<Operator>({
     {"sin", "self", real<ops::sin>},
     {"sinc", "self", real<sinc>},
     {"sinh", "self", real<mapped<Opcode::sinh>>},
+    {"special_ndtr", "self", real<normal_distribution>},
     {"sqrt", "self", real<ops::sqrt>},
     {"square", "self", unary<square>},
     {"sub subtract", "self other alpha", binary<paired<Opcode::sub>>},

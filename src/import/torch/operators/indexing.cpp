@@ -154,8 +154,12 @@ Value embedding_bags(Call& in) {
   const Edge marks = scatter(ops::zeros(in.graph(), int64, {indices->shape[0] + 1}), offsets,
                              number_like(offsets, 1), 0, Reduction::sum);
   Edge bags = cumulate(Reduction::sum, slice_axis(marks, 0, 0, indices->shape[0]), 0) - 1;
-  if (in.integer("padding_idx", -1) >= 0)
-    bags = select(ops::equal(indices, in.as("padding_idx", indices->type)), ops::dim_like(bags, count), bags);
+  // The forms with an underscore take -1 for none.
+  if (const std::int64_t padding = in.integer("padding_idx", -1);
+      padding >= 0 || (in.has("padding_idx") && in.name() == "aten::embedding_bag")) {
+    const Dim row = padding < 0 ? in.tensor("weight").shape()[0] + padding : padding;
+    bags = select(ops::equal(indices, ops::dim_like(indices, row)), ops::dim_like(bags, count), bags);
+  }
   const auto collect = [&](Edge values, Reduction reduction, double start) {
     const Edge blank = ops::full(in.graph(), values->type, {count + 1, values->shape[1]}, start);
     return slice_axis(scatter(blank, ops::along(bags, 0, 2), values, 0, reduction), 0, 0, count);
@@ -230,6 +234,13 @@ Edge put_slices(Call& in) {
                  Adds ? std::optional(Reduction::sum) : std::nullopt);
 }
 
+Edge reduce_slices(Call& in) {
+  const Edge source = in.edge("src");
+  const Value spread = broadcast(ops::along(in.edge("index"), in.axis(), source->rank()), source->shape);
+  Call by_element = in.with("index", spread);
+  return scatter_along(by_element);
+}
+
 Edge one_hot(Call& in) {
   const Edge x = in.self();
   Dim classes = in.dim("num_classes", -1);
@@ -251,6 +262,13 @@ Edge masked_scatter(Call& in) {
   if (source->elements() == 0) return broadcast(in.self(), mask->shape);
   const Edge next = ops::maximum(cumulate(Reduction::sum, cast(ops::flatten(mask), int64), 0) - 1, 0);
   return select(mask, reshape(ops::take(source, next, 0), mask->shape), in.self());
+}
+
+Edge first_nonzero(Call& in) {
+  const Edge all = ops::nonzero(in.self());
+  const Edge padded =
+      ops::pad_axis(all, 1, 0, in.extents("size").at(0) - ops::size(all, 1), in.real("fill_value", -1));
+  return ops::transpose_matrix(padded);
 }
 
 Edge nonzero(Call& in) { return ops::transpose_matrix(ops::nonzero(in.self())); }
@@ -275,11 +293,13 @@ constexpr auto table = std::to_array<Operator>({
     {"index_add", "self dim index source * alpha", put_slices<true>},
     {"index_copy index_fill", "self dim index source", put_slices<false>},
     {"index_put", "self indices values accumulate", index_put},
+    {"index_reduce", "self dim index src reduce * include_self", reduce_slices},
     {"index_select", "self dim index", index_select},
     {"masked_scatter", "self mask source", masked_scatter},
     {"masked_select", "self mask", masked_select, by_data},
     {"nonzero argwhere", "self", nonzero, by_data},
     {"nonzero_numpy where", "self", nonzero_columns, by_data},
+    {"nonzero_static", "self * size fill_value", first_nonzero, "Waits for the number of elements."},
     {"one_hot", "self num_classes", one_hot},
     {"scatter scatter_reduce", "self dim index src reduce * include_self", scatter_along},
     {"scatter_add", "self dim index src", scatter_add},

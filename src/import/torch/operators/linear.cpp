@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "import/torch/operators.h"
 #include "ops/elementwise.h"
@@ -60,12 +61,41 @@ Edge grouped_product(Call& in) {
 }
 
 Edge add_product(Call& in) {
-  return ops::scale_and_add(product(in), in.real("alpha", 1), in.edge("addend"), in.real("beta", 1));
+  const auto factor = [&](Call::Name name) {
+    return is_float(in.tensor().type()) ? in.real(name, 1) : std::trunc(in.real(name, 1));
+  };
+  return ops::scale_and_add(product(in), factor("alpha"), in.edge("addend"), factor("beta"));
 }
 
 Edge outer(Call& in) {
   const DataType type = in.result_type({"self", "other"});
   return ops::along(in.as("self", type), 0, 2) * in.as("other", type);
+}
+
+Edge inner(Call& in) {
+  const Edge a = in.self(), b = in.edge("other");
+  if (a->rank() == 0 || b->rank() == 0) return a * b;
+  return ops::unflatten(ops::linear(a, ops::flatten(b, 0, b->rank() - 1)), -1,
+                        ops::sizes(b, 0, b->rank() - 1));
+}
+
+Edge dot_along(Call& in) {
+  const Edge terms = in.self() * in.edge("other");
+  const Axes axes{ops::axis_of(terms, in.integer("dim", -1))};
+  return ops::squeeze(reduce(Reduction::sum, terms, axes), axes);
+}
+
+Edge kronecker(Call& in) {
+  const DataType type = in.result_type({"self", "other"});
+  const int rank = std::max(in.tensor().rank(), in.tensor("other").rank());
+  const Edge a = with_rank(in.as("self", type), rank), b = with_rank(in.as("other", type), rank);
+  Dims slow, fast, whole;
+  for (int axis = 0; axis < rank; ++axis) {
+    slow.insert(slow.end(), {a->shape[axis], 1});
+    fast.insert(fast.end(), {1, b->shape[axis]});
+    whole.push_back(a->shape[axis] * b->shape[axis]);
+  }
+  return reshape(reshape(a, slow) * reshape(b, fast), whole);
 }
 
 Edge bilinear(Call& in) {
@@ -105,7 +135,9 @@ Edge tensor_dot(Call& in) {
 }
 
 Edge cross(Call& in) {
-  const int axis = in.axis("dim", -1);
+  const Dims& shape = in.tensor().shape();
+  const auto first_triple = std::ranges::find(shape, 3, &Dim::hint) - shape.begin();
+  const int axis = in.axis("dim", in.name() == "aten::cross" ? first_triple : -1);
   const auto rotated = [&](Edge x, int by) {
     const Edges parts = ops::split(x, axis, {by, 3 - by});
     return concat(Edges{parts[1], parts[0]}, axis);
@@ -124,14 +156,17 @@ constexpr auto table = std::to_array<Operator>({
     {"_trilinear", "i1 i2 i3 expand1 expand2 expand3 sumdim unroll_dim", trilinear},
     {"addmm addmv baddbmm", "addend self other * beta alpha", add_product},
     {"bilinear", "self other weight bias", bilinear},
-    {"cross", "self other dim:int", cross},
+    {"cross", "self other dim", cross},
     {"einsum", "equation tensors * path", einsum},
+    {"inner", "self other", inner},
+    {"kron", "self other", kronecker},
     {"linalg_cross", "self other * dim", cross},
     {"linalg_det", "self", determinant},
     {"linalg_inv inverse", "self", inverse, singular},
     {"linalg_inv_ex", "self * check_errors", inverse_and_status, singular},
     {"linalg_solve", "self other * left", solve, singular},
     {"linalg_solve_triangular", "self other * upper left unitriangular", solve_triangular, singular},
+    {"linalg_vecdot", "self other * dim", dot_along},
     {"linear", "self weight bias", linear},
     {"matmul mm bmm mv dot vdot", "self other", product},
     {"outer", "self other", outer},

@@ -50,6 +50,26 @@ Edge stack_columns(Call& in) {
   return concat(parts, 1);
 }
 
+Edge block_diagonal(Call& in) {
+  Edges parts = promoted_parts(in);
+  Dim width = 0, start = 0;
+  for (Edge& part : parts) width = width + ops::size(part = with_rank(part, 2), 1);
+  for (Edge& part : parts) {
+    const Dim before = std::exchange(start, start + ops::size(part, 1));
+    part = ops::pad_axis(part, 1, before, width - start);
+  }
+  return concat(parts, 0);
+}
+
+Edge cartesian_product(Call& in) {
+  Edges parts = promoted_parts(in);
+  const int count = static_cast<int>(parts.size());
+  Dims grid;
+  for (const Edge part : parts) grid.push_back(ops::size(part, 0));
+  for (int i = 0; i < count; ++i) parts[i] = ops::flatten(broadcast(ops::along(parts[i], i, count), grid));
+  return count == 1 ? parts[0] : ops::stack(parts, 1);
+}
+
 Edge pad_and_stack(Call& in) {
   Edges parts = promoted_parts(in);
   Dim longest = 0;
@@ -229,7 +249,9 @@ Edge shuffle_channels(Call& in) {
 }
 
 constexpr auto table = std::to_array<Operator>({
+    {"block_diag", "tensors", block_diagonal},
     {"broadcast_tensors", "tensors", broadcast_tensors},
+    {"cartesian_prod", "tensors", cartesian_product},
     {"cat concat concatenate", "tensors dim", concatenate},
     {"channel_shuffle", "self groups", shuffle_channels},
     {"column_stack", "tensors", stack_columns},

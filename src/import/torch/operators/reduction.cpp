@@ -115,6 +115,14 @@ Edge vector_or_matrix_norm(Call& in) {
   return norm(in);
 }
 
+Edge matrix_norm(Call& in) {
+  support_only(!in.value("ord").is_number() && in.text("ord", "fro") == "fro",
+               "a matrix norm other than Frobenius's");
+  const Value last_two = List({-2, -1});
+  Call over_matrices = in.has("dim") ? in : in.with("dim", last_two);
+  return norm(over_matrices);
+}
+
 Edge cosine_similarity(Call& in) {
   const Edge a = ops::expand(ops::widen(in.self()), in.tensor("other").shape());
   const Edge b = broadcast(in.as("other", a->type), a->shape);
@@ -124,8 +132,9 @@ Edge cosine_similarity(Call& in) {
 }
 
 Edge pairwise_distance(Call& in) {
+  const DataType type = float_type(in.result_type({"self", "other"}));
   const Edge lengths =
-      ops::lp_norm(in.self() - in.edge("other") + in.real("eps", 1e-6), {-1}, in.real("p", 2));
+      ops::lp_norm(in.as("self", type) - in.as("other", type) + in.real("eps", 1e-6), {-1}, in.real("p", 2));
   return in.flag("keepdim") ? lengths : ops::squeeze(lengths, {-1});
 }
 
@@ -167,8 +176,8 @@ Edge differences(Call& in) {
   for (const Call::Name name : {"prepend", "self", "append"}) {
     if (in.has(name)) parts.push_back(in.as(name, in.result_type({"prepend", "self", "append"})));
   }
-  Edge x = concat(parts, axis);
   const std::int64_t order = in.integer("n", 1);
+  Edge x = order == 0 ? in.self() : concat(parts, axis);
   support_only(order <= 64, "an order over 64");
   for (std::int64_t i = 0; i < order; ++i) {
     const Edge later = ops::slice_range(x, axis, 1, x->shape[axis]);
@@ -202,6 +211,7 @@ constexpr auto table = std::to_array<Operator>({
     {"diff", "self n dim prepend append", differences},
     {"equal", "self other", are_equal},
     {"frobenius_norm", over_axes, norm},
+    {"linalg_matrix_norm", "self ord dim keepdim * dtype", matrix_norm, "Only Frobenius's."},
     {"linalg_norm", "self ord dim keepdim * dtype", vector_or_matrix_norm, "For matrices, only Frobenius's."},
     {"linalg_vector_norm norm", "self ord dim keepdim * dtype", norm},
     {"log_softmax", "self dim dtype", normalized<ops::log_softmax>},

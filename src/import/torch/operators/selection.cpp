@@ -102,7 +102,8 @@ Edge search(Call& in) {
 Edge count_bins(Call& in) {
   const Edge x = in.as("self", int64);
   const Dim needed = in.tracer().dim_of(reduce(Reduction::max, ops::pad_axis(x, 0, 0, 1, -1), {0})) + 1;
-  const Edge weights = in.has("weights") ? in.edge("weights") : number_like(x, 1);
+  const Edge weights = in.has("weights") ? in.as("weights", in.tensor("weights").type() == fp32 ? fp32 : fp64)
+                                         : number_like(x, 1);
   return scatter(ops::zeros(in.graph(), weights->type, {max(max(needed, in.dim("minlength", 0)), 0)}), x,
                  weights, 0, Reduction::sum);
 }

@@ -371,7 +371,7 @@ constexpr auto table = std::to_array<Operator>({
     {"squeeze", "self dim", squeeze, assumed},
     {"tensor_split", "self sections dim", tensor_split},
     {"trace", "self", trace},
-    {"transpose swapaxes swapdims t mT", "self dim0 dim1", swap_axes},
+    {"transpose swapaxes swapdims t mT mH matrix_H adjoint", "self dim0 dim1", swap_axes},
     {"unbind", "self dim", unbind, assumed},
     {"unflatten", "self dim sizes", unflatten},
     {"unfold", "self dimension size step", unfold},

@@ -64,8 +64,10 @@ Edge nearest(Call& in) {
 
 template <Filter Kind, bool Antialiases = false>
 Edge interpolate(Call& in) {
+  constexpr Mapping between_corners =
+      Antialiases ? Mapping::half_pixel_at_corner_scale : Mapping::align_corners;
   const ops::Resizing how{.filter = Kind,
-                          .mapping = in.flag("align_corners") ? Mapping::align_corners : Mapping::half_pixel,
+                          .mapping = in.flag("align_corners") ? between_corners : Mapping::half_pixel,
                           .cubic_coefficient = Antialiases ? -0.5 : -0.75,
                           .antialias = Antialiases,
                           .exclude_outside = Antialiases};
