@@ -258,9 +258,9 @@ Edge masked_select(Call& in) {
 
 Edge masked_scatter(Call& in) {
   const Edge mask = ops::expand(in.as("mask", boolean), in.tensor().shape());
-  const Edge source = ops::flatten(in.edge("source"));
-  if (source->elements() == 0) return broadcast(in.self(), mask->shape);
-  const Edge next = ops::maximum(cumulate(Reduction::sum, cast(ops::flatten(mask), int64), 0) - 1, 0);
+  // The element in front stands for the places before the first that is chosen, even if the source is empty.
+  const Edge source = ops::pad_axis(ops::flatten(in.edge("source")), 0, 1, 0);
+  const Edge next = cumulate(Reduction::sum, cast(ops::flatten(mask), int64), 0);
   return select(mask, reshape(ops::take(source, next, 0), mask->shape), in.self());
 }
 
