@@ -90,13 +90,13 @@ Edge interpolate(Edge x, Edge position, const ResizedAxis& to, const Resizing& h
   weights = cast(weights, x->type);
   const Edge indices = clamp_index(taps, source);
 
-  if (constexpr std::int64_t short_reach = 4; !reach.is_constant() || reach.value() > short_reach) {
+  if (how.antialias) {
     const Edge spread = reshape(weights, join(weights->shape, Dims(x->rank() - to.axis - 1, 1)));
     return squeeze(sum(take(x, indices, to.axis) * spread, {to.axis + 1}), {to.axis + 1});
   }
   // A few gathers of the result's own shape fuse into one elementwise kernel.
   Edge total;
-  for (std::int64_t tap = 0; tap < 2 * reach.value(); ++tap) {
+  for (std::int64_t tap = 0; tap < 2 * support; ++tap) {
     const auto column = [&](Edge table) { return along(index_axis(table, 1, tap), to.axis, x->rank()); };
     const Edge term = gather(x, column(indices), to.axis) * column(weights);
     total = total ? total + term : term;
