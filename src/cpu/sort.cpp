@@ -79,7 +79,8 @@ void find_best_of_each(Index* positions, Line first, Index lines) {
 #pragma omp simd
     for (Index line = 0; line < lines; ++line) {
       const auto value = number(values[line]), held = best[line];
-      const bool stays = IsAsGood()(held, value) | std::isnan(held);
+      const bool is_as_good = IsAsGood()(held, value), is_nan = std::isnan(held);
+      const bool stays = is_as_good | is_nan;
       best[line] = stays ? held : value;
       found[line] = stays ? found[line] : i;
     }

@@ -70,7 +70,9 @@ Dims factors_beyond(const Dim& least) {
   Dim side = 1;
   for (std::int64_t power = 1; power <= 1024; power *= 2)
     side = max(side, 2 * power * less(power * power * power, least));
-  return {side, side, max(ceil_div(least, side * side), 1)};
+  const Dim last = max(ceil_div(least, side * side), 1);
+  // It is never over a side. Memory is planned for the bound on their product, where there is one.
+  return {side, side, least.bounds().max == shape::infinity ? last : min(last, side)};
 }
 
 // The transforms go along the last axis of matrices, and are unscaled.
@@ -117,6 +119,15 @@ Complex transform_by_chirps(const Complex& x, double direction) {
   return y;
 }
 
+// Its tables are sized for a short length, since memory is planned for both ways at any length.
+Complex transform_if_short(const Complex& x, double direction) {
+  const Dim length = size(x.real, -1), shortened = min(length, longest_direct);
+  const Complex first = x.each([&](Edge part) { return slice_axis(part, -1, 0, shortened); });
+  return transform_in_stages(first, Dims{shortened}, direction).each([&](Edge part) {
+    return fit(part, length);
+  });
+}
+
 Complex transform(const Complex& x, double direction) {
   const Dim length = size(x.real, -1);
   const Dims factors = length.is_constant() ? factors_of(length.value()) : Dims{length};
@@ -128,7 +139,7 @@ Complex transform(const Complex& x, double direction) {
     return [&, is_direct](Region& region) {
       const Complex inner = x.each([&](Edge part) { return region.capture(part); });
       const Complex y =
-          is_direct ? transform_in_stages(inner, factors, direction) : transform_by_chirps(inner, direction);
+          is_direct ? transform_if_short(inner, direction) : transform_by_chirps(inner, direction);
       return Values{y.real, y.imaginary};
     };
   };

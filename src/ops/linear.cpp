@@ -11,26 +11,29 @@
 namespace stoker::ops {
 namespace {
 
-// One column of Gauss and Jordan's elimination, with partial pivoting. Gives the matrix and the signed pivot.
-Edges eliminate(Edge matrix, const Dim& column) {
+// One column of Gauss and Jordan's elimination. Gives the matrix, the pivot, and that with the sign of the
+// exchange.
+Edges eliminate(Edge matrix, const Dim& column, bool exchanges_rows) {
   const Edge row = positions(matrix, -2);
   const Edge here = dim_like(row, column);
-  const Edge candidates = keep_if(greater_equal(row, here), abs(slice_axis(matrix, -1, column, 1)), -1);
-  const Edge best = arg_reduce(Reduction::max, candidates, -2);
-  matrix = gather(matrix, select(equal(row, here), best, select(equal(row, best), here, row)), -2);
-
+  Edge best = here;
+  if (exchanges_rows) {
+    const Edge candidates = keep_if(greater_equal(row, here), abs(slice_axis(matrix, -1, column, 1)), -1);
+    best = arg_reduce(Reduction::max, candidates, -2);
+    matrix = gather(matrix, select(equal(row, here), best, select(equal(row, best), here, row)), -2);
+  }
   const Edge pivot_row = slice_axis(matrix, -2, column, 1);
   const Edge pivot = slice_axis(pivot_row, -1, column, 1);
-  const Edge unit_row = keep_if(~equal(pivot, 0), pivot_row / pivot);
-  return {select(equal(row, here), unit_row, matrix - slice_axis(matrix, -1, column, 1) * unit_row),
-          select(equal(best, here), pivot, -pivot)};
+  const Edge factors =
+      keep_if(~equal(row, here) & ~equal(pivot, 0), slice_axis(matrix, -1, column, 1) / pivot);
+  return {matrix - factors * pivot_row, pivot, select(equal(best, here), pivot, -pivot)};
 }
 
-// Turns the leading square of each matrix into the identity. Gives the matrices, and the pivots along a new
-// first axis.
-Edges reduce_rows(Edge x) {
-  return repeat(*x->graph, size(x, -2), {widen(x)},
-                [](Region&, const Dim& column, const Edges& state) { return eliminate(state[0], column); });
+// Makes the leading square of each matrix diagonal. The pivots come along a new first axis.
+Edges reduce_rows(Edge x, bool exchanges_rows) {
+  return repeat(*x->graph, size(x, -2), {widen(x)}, [=](Region&, const Dim& column, const Edges& state) {
+    return eliminate(state[0], column, exchanges_rows);
+  });
 }
 
 void require_square(Edge x) {
@@ -53,18 +56,20 @@ Edge matrix_product(Edge a, Edge b) {
 
 Edge determinant(Edge x) {
   require_square(x);
-  return cast(squeeze(reduce(Reduction::product, reduce_rows(x)[1], {0}), {0, -1, -2}), x->type);
+  return cast(squeeze(reduce(Reduction::product, reduce_rows(x, true)[2], {0}), {0, -1, -2}), x->type);
 }
 
-Edge solve(Edge a, Edge b) {
+Edge solve(Edge a, Edge b, bool is_lower) {
   require_square(a);
   const Dims rows =
       join(broadcast_shape(*a->graph, sizes(a, 0, a->rank() - 2), sizes(b, 0, b->rank() - 2)), {size(a, -1)});
   const auto whole = [&](Edge x) { return broadcast(x, join(rows, {size(x, -1)})); };
   require(*a->graph, equal(size(b, -2), size(a, -1)), "the matrices differ in their number of rows");
-  const Edges reduced = reduce_rows(concat(Edges{whole(a), whole(b)}, -1));
+  const Edges reduced = reduce_rows(concat(Edges{whole(a), whole(b)}, -1), !is_lower);
   require(~any(equal(reduced[1], 0)), "a matrix is singular");
-  return cast(slice_axis(reduced[0], -1, size(a, -1), size(b, -1)), b->type);
+  return cast(
+      slice_axis(reduced[0], -1, size(a, -1), size(b, -1)) / move_axis(squeeze(reduced[1], {-1}), 0, -2),
+      b->type);
 }
 
 Edge grouped_product(Edge x, Edge weights, Edge ends) {

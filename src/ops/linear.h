@@ -14,8 +14,8 @@ Edge einsum(std::string_view equation, const Edges& operands);
 
 /// Of the square matrices in the last two axes.
 Edge determinant(Edge x);
-/// The x for which a x = b. A singular matrix fails the run.
-Edge solve(Edge a, Edge b);
+/// The x for which a x = b. A singular matrix fails the run. A lower triangle is solved by substitution.
+Edge solve(Edge a, Edge b, bool is_lower = false);
 
 /// The rows of x up to each of the `ends`, times that group's matrix of [groups, inputs, outputs]. Rows
 /// beyond the last group are zero. The run waits to learn the ends.

@@ -70,6 +70,13 @@ def test_one_engine_transforms_any_length(device):
         assert not y[:, 0, 1].any()
 
 
+def test_a_transform_over_a_wide_range_of_lengths_needs_little_memory(device):
+    model = from_text("g (float[2, n, 1] x) => (y) { y = DFT(x) }")
+    engine = build(model, device, shapes={"x": [(2, 2, 1), (2, 100, 1), (2, 48000, 1)]})
+    assert engine.scratch_bytes < 500e6
+    assert_close([engine(np.ones((2, 4, 1), np.float32))[0, :, 0]], [np.array([4, 0, 0, 0], np.float32)])
+
+
 @pytest.mark.parametrize("shape", [(0,), (40,), (30, 2), (6, 10), (3, 0)])
 def test_selection_by_data(shape, device):
     x = np.random.default_rng(0).integers(0, 3, shape)

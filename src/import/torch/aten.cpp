@@ -175,15 +175,15 @@ Value copy_of(Tracer& tracer, const Value& views) {
 }
 
 Value dispatch(Tracer& tracer, std::string_view name, const Arguments& arguments) {
-  if (const auto* overloads = find_overloads(name)) {
+  const auto* own = find_overloads(name);
+  if (const auto* overloads = own != nullptr ? own : find_copied(name)) {
     Value result = apply(tracer, name, *overloads, arguments);
+    if (own == nullptr) result = copy_of(tracer, result);
     for (const auto& [keyword, value] : arguments.keywords) {
       if (keyword == "out" && !value.is<None>()) return store(tracer, value, result, true);
     }
     return result;
   }
-  if (const auto* overloads = find_copied(name))
-    return copy_of(tracer, apply(tracer, name, *overloads, arguments));
   const std::string functional = functional_name(name);
   const auto* overloads = find_overloads(functional);
   if (overloads == nullptr) fail(ErrorCode::unsupported, "the operator is not supported");

@@ -25,8 +25,8 @@ std::string list_operators() {
         if (entry.note.empty() && !std::ranges::contains(plain, name)) plain.push_back(name);
       }
     }
-    text += fmt::format("\n### {}\n\n| Operators | Notes |\n|---|---|\n| {} | |\n{}", family.title,
-                        fmt::join(plain, ", "), rows);
+    if (!plain.empty()) rows.insert(0, fmt::format("| {} | |\n", fmt::join(plain, ", ")));
+    text += fmt::format("\n### {}\n\n| Operators | Notes |\n|---|---|\n{}", family.title, rows);
   }
   return text;
 }

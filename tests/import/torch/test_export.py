@@ -175,9 +175,20 @@ def test_a_buffer_that_the_first_run_leaves_as_it_was_is_state_too(device: str) 
         assert_close(run(engine, x), oracle(x))
 
 
+def test_a_plan_for_a_size_that_is_a_multiple(device):
+    module = module_of(lambda x: x.reshape(-1, 2).sum(1))
+    file = exported(module, (randn(6),), dynamic_shapes=[{0: 2 * torch.export.Dim("n", min=2, max=20)}])
+    engine = stoker.build(file, device=device, tune=False)
+    for x in randn(4), randn(40):
+        assert_close(run(engine, x), module(x))
+    for size in 7, 42:
+        with pytest.raises(stoker.Error):
+            run(engine, randn(size))
+
+
 def test_unsupported_operators_are_listed_together():
-    module = module_of(lambda x: torch.linalg.inv(x) + x.lgamma() + x.lgamma())
-    with pytest.raises(stoker.Error, match=r"(?s)aten::lgamma: .* and 1 more.*aten::linalg_inv: node"):
+    module = module_of(lambda x: torch.linalg.pinv(x) + x.lgamma() + x.lgamma())
+    with pytest.raises(stoker.Error, match=r"(?s)aten::lgamma: .* and 1 more.*aten::linalg_pinv: node"):
         stoker.Module(exported(module, (randn(2, 2),)))
 
 

@@ -305,15 +305,20 @@ def test_complex_weights(device, save):
     assert_close(run(stoker.Module(save(module, (x,)), device=device), x), module(x))
 
 
-def test_a_write_that_a_view_would_miss_is_refused():
-    def forward(x):
-        spectrum = torch.fft.fft(x)
-        real = spectrum.real
-        spectrum[:2] *= 2
-        return real
-
-    with pytest.raises(stoker.Error, match="has a real view"):
-        run(stoker.Module(traced(module_of(forward), (torch.ones(4),)), device="cpu"), torch.ones(4))
+@pytest.mark.parametrize(
+    "case",
+    [
+        "pairs = torch.view_as_real(z); z[:2] *= 2; pairs",
+        "torch.view_as_real(z)[0] = 0; z.abs()",
+        "z = torch.view_as_complex(x); x.mul_(2); z.abs()",
+        "z.transpose(0, 1).mul(2).contiguous().mul_(2).abs()",
+        "z.unsqueeze_(0).abs()",
+    ],
+)
+def test_a_write_that_a_complex_view_would_miss_is_refused(case):
+    module = module_of(function_of([f"x = x + 1; z = torch.fft.fft(x); {case}"], ["x"]))
+    with pytest.raises(stoker.Error, match=r"complex tensor.* not supported"):
+        run(stoker.Module(traced(module, (torch.ones(4, 2),)), device="cpu"), torch.ones(4, 2))
 
 
 def to_gpu(x):

@@ -61,6 +61,7 @@ class Symbols {
   }
 
   Dim operator()(const Size& size) const {
+    if (bound_.contains(size.formula)) return bound_.at(size.formula);
     std::string unknown;
     return evaluate(size, 0, unknown);
   }
@@ -72,6 +73,7 @@ class Symbols {
     return range;
   }
 
+  /// It also takes a whole formula.
   void bind(const std::string& symbol, const Dim& value) { bound_.emplace(symbol, value); }
 
  private:
@@ -97,16 +99,22 @@ void declare_symbols(Graph& graph, Symbols& symbols, const Input& input, const S
   for (std::size_t axis = 0; axis < input.sizes.size(); ++axis) {
     const std::optional<Symbols::Line> line = symbols.unknown_in(input.sizes[axis]);
     if (!line) continue;
-    const auto solve = [&](std::int64_t size) { return line->solve(size).hint(); };
-    const shape::Bounds range = stated != nullptr
-                                    ? shape::Bounds{solve(stated->min[axis]), solve(stated->max[axis])}
-                                    : symbols.range_of(line->symbol);
-    const std::int64_t optimum = solve(stated != nullptr ? stated->opt[axis] : input.sizes[axis].example);
+    const auto size_at = [&](std::int64_t value) {
+      constexpr std::int64_t largest = std::int64_t{1} << 40;
+      return value > largest ? shape::infinity
+                             : (line->slope * std::max(value, -largest) + line->offset).hint();
+    };
+    const shape::Bounds own = symbols.range_of(line->symbol);
+    const shape::Bounds range = stated != nullptr ? shape::Bounds{stated->min[axis], stated->max[axis]}
+                                                  : shape::Bounds{size_at(own.min), size_at(own.max)};
+    const std::int64_t optimum = stated != nullptr ? stated->opt[axis] : input.sizes[axis].example;
     expect(range.min <= range.max, "the range of {} is empty", line->symbol);
-    symbols.bind(line->symbol,
-                 range.min == range.max
-                     ? range.min
-                     : graph.add_symbol(fmt::format("{}.{}", input.argument.name, axis), range, optimum));
+    // A run reads the graph's symbols from dimensions, so it is the size that gets one, even if it is 2 * n.
+    const Dim size = range.min == range.max
+                         ? range.min
+                         : graph.add_symbol(fmt::format("{}.{}", input.argument.name, axis), range, optimum);
+    symbols.bind(line->symbol, line->solve(size));
+    symbols.bind(input.sizes[axis].formula, size);
   }
 }
 

@@ -15,13 +15,34 @@ namespace {
 
 enum Part : std::uint8_t { real, imaginary };
 
+/// Notes the copies that stand where PyTorch has views, so that no write goes unseen.
+struct Copies {
+  /// Whether one would miss a write to the complex tensor.
+  bool exist = false;
+  /// Those that are real tensors, and what each held. The complex tensor misses a write to them.
+  std::vector<std::pair<StoragePtr, Edge>> real;
+};
+
 struct ComplexTensor final : Object {
   std::string type_name() const override { return "ComplexTensor"; }
 
   /// Tensors, or the doubles of a number.
   std::array<Value, 2> parts;
-  /// Whether a copy stands where PyTorch has a view, and so would miss a write. Views share it.
-  std::shared_ptr<bool> has_copy = std::make_shared<bool>(false);
+  /// Views share them.
+  std::shared_ptr<Copies> copies = std::make_shared<Copies>();
+
+  const Value& part(Part which) const {
+    for (const auto& [storage, contents] : copies->real)
+      support_only(storage->contents == contents,
+                   "reading a complex tensor after a write to a real view of it");
+    return parts.at(which);
+  }
+
+  Tensor note_copy(Tensor copy) const {
+    copies->exist = true;
+    copies->real.emplace_back(copy.storage(), copy.storage()->contents);
+    return copy;
+  }
 };
 
 const ComplexTensor* as_complex(const Value& value) {
@@ -37,7 +58,7 @@ std::shared_ptr<ComplexTensor> make_complex(Value real_part, Value imaginary_par
 
 /// Of a complex or real tensor or number.
 Value part_of(Tracer& tracer, const Value& value, Part part) {
-  if (const ComplexTensor* tensor = as_complex(value)) return tensor->parts.at(part);
+  if (const ComplexTensor* tensor = as_complex(value)) return tensor->part(part);
   if (part == real) return value;
   return value.is<Tensor>() ? call_operator(tracer, "aten::zeros_like", {{value}}) : 0;
 }
@@ -47,18 +68,27 @@ Complex self(Call& in) { return Complex::of(in, "self"); }
 // ---- To and from real tensors
 
 Complex self_as_copy(Call& in) {
-  if (const ComplexTensor* tensor = as_complex(in.value("self"))) *tensor->has_copy = true;
+  if (const ComplexTensor* tensor = as_complex(in.value("self"))) tensor->copies->exist = true;
   return self(in);
 }
 
-Edge real_part(Call& in) { return self_as_copy(in).real; }
-Edge imaginary_part(Call& in) { return self_as_copy(in).imaginary; }
-Edge to_pairs(Call& in) { return self_as_copy(in).pairs(); }
+template <Part Which>
+Value view_of_part(Call& in) {
+  return part_of(in.tracer(), in.value("self"), Which);
+}
+
+Value to_pairs(Call& in) { return as_complex(in.value("self"))->note_copy(Tensor(self(in).pairs())); }
+
+Value from_pairs(Call& in) {
+  Value tensor = Complex::from_pairs(in.self()).value();
+  as_complex(tensor)->note_copy(in.tensor());
+  return tensor;
+}
+
 Edge angle(Call& in) { return ops::atan2(self(in).imaginary, self(in).real); }
 Edge magnitude(Call& in) { return ops::hypotenuse(self(in).real, self(in).imaginary); }
 Edge negated(Call& in) { return -in.self(); }
 Value is_complex(Call& in) { return as_complex(in.value("self")) != nullptr; }
-Value from_pairs(Call& in) { return Complex::from_pairs(in.self()).read_only(); }
 Value from_parts(Call& in) { return Complex{in.edge("real"), in.edge("imag")}.value(); }
 
 Value polar(Edge size, Edge angle) { return Complex{size * ops::cos(angle), size * ops::sin(angle)}.value(); }
@@ -134,8 +164,12 @@ Value on_each_part(Call& in) {
   const ComplexTensor& source = *as_complex(in.value("self"));
   const auto result = make_complex(on_part(in, real), on_part(in, imaginary));
   const auto *before = source.parts[real].as<Tensor>(), *after = result->parts[real].as<Tensor>();
-  if (before != nullptr && after != nullptr && before->storage() == after->storage())
-    result->has_copy = source.has_copy;
+  if (before != nullptr && after != nullptr && before->storage() == after->storage()) {
+    result->copies = source.copies;
+    // Whether PyTorch copies in these depends on strides that the parts do not follow.
+    result->copies->exist |=
+        in.name() == "aten::reshape" || in.name() == "aten::flatten" || in.name() == "aten::contiguous";
+  }
   return ObjectPtr(result);
 }
 
@@ -154,7 +188,14 @@ Value joined(Call& in) {
   return Complex{real_parts, in.tracer().edge_of(join(imaginary))}.value();
 }
 
-Value source(Call& in) { return in.value("src"); }
+Value copy(Call& in) {
+  const auto copied = [&](Part part) {
+    return call_operator(
+        in.tracer(), "aten::copy",
+        {{part_of(in.tracer(), in.value("self"), part), part_of(in.tracer(), in.value("src"), part)}});
+  };
+  return ObjectPtr(make_complex(copied(real), copied(imaginary)));
+}
 
 Value filled(Call& in) {
   const std::optional<DataType> given = in.has("dtype") ? find_part_type(in.integer("dtype")) : std::nullopt;
@@ -180,19 +221,19 @@ constexpr auto table = std::to_array<Operator>({
     {"complex", "real imag", from_parts},
     {"conj _conj", one, conjugate},
     {"constant_pad_nd", "self:ComplexTensor pad value", padded},
-    {"copy", "self:ComplexTensor src non_blocking", source},
+    {"copy", "self:ComplexTensor src non_blocking", copy},
     {"div", two, quotient},
     {"einsum", "equation tensors:complex * path", einsum, "Of two tensors."},
     {"exp", one, exponential},
     {"full", "size fill_value * dtype:complex", filled},
-    {"full_like", "self:ComplexTensor fill_value * dtype", filled},
-    {"imag", one, imaginary_part},
+    {"full_like", "self:ComplexTensor fill_value * dtype | self fill_value * dtype:complex", filled},
+    {"imag", one, view_of_part<imaginary>},
     {"is_complex", "self", is_complex},
     {"matmul mm bmm", two, matrix_product},
     {"mul", two, product},
     {"new_zeros zeros_like", "self:ComplexTensor size * dtype | self size * dtype:complex", filled},
     {"polar", "abs angle", from_polar},
-    {"real", "self", real_part},
+    {"real", "self", view_of_part<real>},
     {"size sym_size dim", any, property},
     {"sub", two, add_or_subtract<Opcode::sub>},
     {"view_as_complex", "self", from_pairs},
@@ -209,7 +250,7 @@ constexpr auto table = std::to_array<Operator>({
 Complex Complex::of(Call& in, Call::Name name) {
   const ComplexTensor* tensor = as_complex(in.value(name));
   if (tensor == nullptr) return {in.edge(name)};
-  return {in.tracer().edge_of(tensor->parts[0]), in.tracer().edge_of(tensor->parts[1])};
+  return {in.tracer().edge_of(tensor->part(Part::real)), in.tracer().edge_of(tensor->part(Part::imaginary))};
 }
 
 std::optional<Complex> Complex::converted(Call& in) {
@@ -233,7 +274,7 @@ Value Complex::value() const {
 
 Value Complex::read_only() const {
   Value tensor = value();
-  *as_complex(tensor)->has_copy = true;
+  as_complex(tensor)->copies->exist = true;
   return tensor;
 }
 
@@ -248,8 +289,10 @@ bool is_complex_kind(const Value& value) {
 bool store_complex(Tracer& tracer, const Value& destination, const Value& source) {
   const ComplexTensor* tensor = as_complex(destination);
   if (tensor == nullptr) return false;
-  support_only(!*tensor->has_copy,
-               "a write to a complex weight, or to a complex tensor that has a real view,");
+  support_only(as_complex(source) == nullptr || as_complex(source)->copies != tensor->copies,
+               "a change of a complex tensor's shape in place");
+  support_only(!tensor->copies->exist,
+               "a write to a complex tensor that is a weight, or may have a view of another form,");
   support_only(&tracer.graph() == &tracer.root(), "a write to a complex tensor under a condition on data");
   for (const Part part : {real, imaginary})
     call_operator(tracer, "aten::copy_", {{tensor->parts.at(part), part_of(tracer, source, part)}});

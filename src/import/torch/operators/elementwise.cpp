@@ -143,7 +143,9 @@ Edge hypotenuse(Edge a, Edge b) {
 Edge heaviside(Edge x, Edge at_zero) {
   return select(ops::equal(x, 0), at_zero, cast(ops::greater(x, 0), x->type));
 }
-Edge times_power_of_two(Edge x, Edge exponent) { return x * exp2(exponent); }
+Edge times_power_of_two(Edge x, Edge exponent) {
+  return cast(cast(x, fp64) * exp2(cast(exponent, fp64)), x->type);
+}
 Edge times_log(Edge a, Edge b) { return ops::keep_if(~ops::equal(a, 0) | ops::is_nan(b), a * ops::log(b)); }
 
 template <Opcode Code>

@@ -29,10 +29,8 @@ Edge status(Call& in) {
 }
 Edges inverse_and_status(Call& in) { return {inverse(in), status(in)}; }
 
-Edge solve_on_either_side(Call& in, Edge a, Edge b) {
-  if (in.flag("left", true)) return ops::solve(a, b);
-  return ops::transpose_matrix(ops::solve(ops::transpose_matrix(a), ops::transpose_matrix(b)));
-}
+// x a = b is the transpose of a' x' = b'.
+Edge facing_left(Call& in, Edge x) { return in.flag("left", true) ? x : ops::transpose_matrix(x); }
 
 Edge solve(Call& in) {
   const Edge a = in.self(), b = in.edge("other");
@@ -42,7 +40,7 @@ Edge solve(Call& in) {
          return in.tracer().assume(equal(a->shape[axis], b->shape[axis]));
        }));
   return has_vectors ? ops::squeeze(ops::solve(a, ops::unsqueeze(b, {-1})), {-1})
-                     : solve_on_either_side(in, a, b);
+                     : facing_left(in, ops::solve(facing_left(in, a), facing_left(in, b)));
 }
 
 Value solve_with_factors(Call& in) { return Tuple{{solve(in), None{}, None{}, status(in)}}; }
@@ -51,7 +49,12 @@ Edge solve_triangular(Call& in) {
   const bool is_upper = in.flag("upper");
   const std::int64_t skipped = in.flag("unitriangular") ? 1 : 0;
   const Edge a = ops::triangle(in.self(), dim_value(in.graph(), is_upper ? skipped : -skipped), is_upper);
-  return solve_on_either_side(in, skipped > 0 ? a + identity_like(a) : a, in.edge("other"));
+  const Edge whole = facing_left(in, skipped > 0 ? a + identity_like(a) : a),
+             b = facing_left(in, in.edge("other"));
+  if (is_upper != in.flag("left", true)) return facing_left(in, ops::solve(whole, b, true));
+  // An upper triangle is a lower one from the last unknown back.
+  return facing_left(in,
+                     ops::flip(ops::solve(ops::flip(ops::flip(whole, -1), -2), ops::flip(b, -2), true), -2));
 }
 
 Edge grouped_product(Call& in) {
@@ -135,9 +138,13 @@ Edge tensor_dot(Call& in) {
 }
 
 Edge cross(Call& in) {
-  const Dims& shape = in.tensor().shape();
-  const auto first_triple = std::ranges::find(shape, 3, &Dim::hint) - shape.begin();
-  const int axis = in.axis("dim", in.name() == "aten::cross" ? first_triple : -1);
+  int usual = -1;
+  if (in.name() == "aten::cross" && !in.has("dim")) {
+    const auto is_triple = [&](const Dim& size) { return in.tracer().assume(equal(size, 3)); };
+    usual =
+        static_cast<int>(std::ranges::find_if(in.tensor().shape(), is_triple) - in.tensor().shape().begin());
+  }
+  const int axis = in.axis("dim", usual);
   const auto rotated = [&](Edge x, int by) {
     const Edges parts = ops::split(x, axis, {by, 3 - by});
     return concat(Edges{parts[1], parts[0]}, axis);

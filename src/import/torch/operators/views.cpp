@@ -340,12 +340,17 @@ Value as_strided(Call& in) {
   return view_of(in, x, {read}, strides);
 }
 
+Edge scatter_strided(Call& in) {
+  support_only(in.tensor().is_contiguous(), "a tensor that is not contiguous");
+  return with_part_replaced<as_strided>(in);
+}
+
 constexpr std::string_view assumed = "Assumed.";
 
 constexpr auto table = std::to_array<Operator>({
     {"alias detach prim::data", "self", another_handle},
     {"as_strided", "self size stride storage_offset", as_strided, "Within the operand's own elements."},
-    {"as_strided_scatter", "self src size stride storage_offset", with_part_replaced<as_strided>},
+    {"as_strided_scatter", "self src size stride storage_offset", scatter_strided, "Of a contiguous tensor."},
     {"atleast_1d", "self", with_at_least<1>},
     {"atleast_2d", "self", with_at_least<2>},
     {"atleast_3d", "self", with_at_least<3>},

@@ -259,6 +259,8 @@ class Unpickler {
   Pickle::Tensor tensor(const Ids& parts) {
     const auto& [bytes, type, is_complex] = get<Pickle::Storage>(parts[0]);
     StoredTensor stored{bytes, type, get<std::int64_t>(parts[1]), integers(parts[2]), integers(parts[3])};
+    if (is_complex && parts.size() > 6)
+      fail(ErrorCode::unsupported, "a weight is a lazy conjugate. Save its resolve_conj() instead");
     if (is_complex) stored = as_pairs(std::move(stored));
     size_ += stored.sizes.size();
     return std::make_shared<const StoredTensor>(std::move(stored));
