@@ -65,9 +65,9 @@ const Values& Call::items(Name name) const {
 
 const Tensor& Call::tensor(Name name) const {
   const auto* tensor = required(name).as<Tensor>();
+  value(name).refuse_special_tensor();
   if (tensor == nullptr)
-    fail(value(name).is_special_tensor() ? ErrorCode::unsupported : ErrorCode::invalid_model,
-         "\"{}\" must be a plain tensor, not {}", name, value(name).type_name());
+    fail(ErrorCode::invalid_model, "\"{}\" must be a tensor, not {}", name, value(name).type_name());
   return *tensor;
 }
 

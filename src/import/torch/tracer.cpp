@@ -85,8 +85,7 @@ Edge Tracer::edge_of(const Value& value) {
   if (const auto* dim = value.as<Dim>()) return dim_value(graph(), *dim);
   if (const auto* real = value.as<double>()) return ir::number(graph(), DataType::fp64, *real);
   if (const auto* flag = value.as<bool>()) return ir::number(graph(), DataType::boolean, *flag ? 1 : 0);
-  if (value.is_special_tensor())
-    fail(ErrorCode::unsupported, "a {} is not supported here", value.type_name());
+  value.refuse_special_tensor();
   fail(ErrorCode::invalid_model, "a tensor or a number is needed, not {}", value.type_name());
 }
 

@@ -27,7 +27,12 @@ std::string Value::type_name() const {
   return is<Dict>() ? "Dict" : "NoneType";
 }
 
+void Value::refuse_special_tensor() const {
+  if (is_special_tensor()) fail(ErrorCode::unsupported, "a {} is not supported here", type_name());
+}
+
 DataType type_of_number(const Value& number) {
+  number.refuse_special_tensor();
   if (!number.is_number()) fail(ErrorCode::invalid_model, "a number is needed, not {}", number.type_name());
   if (const auto* scalar = number.as<Scalar>()) return scalar->edge->type;
   return number.is<bool>() ? DataType::boolean : number.is<Dim>() ? DataType::int64 : DataType::fp64;

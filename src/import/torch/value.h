@@ -85,6 +85,8 @@ struct Value {
   bool is_special_tensor() const {
     return is<ObjectPtr>() && (type_name() == "ComplexTensor" || type_name() == "NestedTensor");
   }
+  /// Fails as unsupported if it is.
+  void refuse_special_tensor() const;
   /// Those of a tuple or a list, else null.
   const Values* items() const;
   /// As TorchScript has it: "Tensor", "int", "List" and so on.

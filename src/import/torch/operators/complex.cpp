@@ -188,13 +188,16 @@ Value joined(Call& in) {
   return Complex{real_parts, in.tracer().edge_of(join(imaginary))}.value();
 }
 
-Value copy(Call& in) {
-  const auto copied = [&](Part part) {
-    return call_operator(
-        in.tracer(), "aten::copy",
-        {{part_of(in.tracer(), in.value("self"), part), part_of(in.tracer(), in.value("src"), part)}});
+// The result has elements of "self" and of "src".
+Value merged(Call& in) {
+  const auto merge = [&](Part part) {
+    Arguments arguments;
+    for (const auto& [name, value] : in.arguments())
+      arguments.positional.push_back(name == "self" || name == "src" ? part_of(in.tracer(), *value, part)
+                                                                     : *value);
+    return call_operator(in.tracer(), in.name(), arguments);
   };
-  return ObjectPtr(make_complex(copied(real), copied(imaginary)));
+  return ObjectPtr(make_complex(merge(real), merge(imaginary)));
 }
 
 Value filled(Call& in) {
@@ -221,7 +224,7 @@ constexpr auto table = std::to_array<Operator>({
     {"complex", "real imag", from_parts},
     {"conj _conj", one, conjugate},
     {"constant_pad_nd", "self:ComplexTensor pad value", padded},
-    {"copy", "self:ComplexTensor src non_blocking", copy},
+    {"copy select_scatter slice_scatter", "self:ComplexTensor src a b c d", merged},
     {"div", two, quotient},
     {"einsum", "equation tensors:complex * path", einsum, "Of two tensors."},
     {"exp", one, exponential},
@@ -238,6 +241,7 @@ constexpr auto table = std::to_array<Operator>({
     {"sub", two, add_or_subtract<Opcode::sub>},
     {"view_as_complex", "self", from_pairs},
     {"view_as_real", one, to_pairs},
+    {"where", "condition self:ComplexTensor src | condition self src:ComplexTensor", merged},
     {"zeros", "size * dtype:complex", filled},
     {"alias clone contiguous detach expand fft_fftshift fft_ifftshift flatten flip index index_select mean "
      "neg "

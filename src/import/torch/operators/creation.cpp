@@ -70,21 +70,19 @@ Edge arange(Call& in) {
   return cast(ops::range(bound(0), bound(1), bound(2)), in.type(usual));
 }
 
-Edge evenly_spaced(Call& in, DataType ends) {
+// An integer result cuts its ends to integers first.
+Edge evenly_spaced(Call& in) {
+  const DataType ends = is_float(in.type(fp32)) ? fp64 : in.type(fp32);
   const Dim steps = in.extents("steps").at(0);
   const Edge start = cast(in.as("start", ends), fp64);
   const Edge step = (cast(in.as("end", ends), fp64) - start) / ops::dim_like(start, max(steps - 1, 1));
   return start + cast(iota(in.graph(), steps), fp64) * step;
 }
 
-Edge linspace(Call& in) {
-  const DataType type = in.type(fp32);
-  return cast(evenly_spaced(in, is_float(type) ? fp64 : type), type);
-}
+Edge linspace(Call& in) { return cast(evenly_spaced(in), in.type(fp32)); }
 
 Edge logspace(Call& in) {
-  return cast(ops::power(number(in.graph(), fp64, in.real("base", 10)), evenly_spaced(in, fp64)),
-              in.type(fp32));
+  return cast(ops::power(number(in.graph(), fp64, in.real("base", 10)), evenly_spaced(in)), in.type(fp32));
 }
 
 Edge eye(Call& in) {
