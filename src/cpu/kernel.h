@@ -71,6 +71,11 @@ inline Banded banded_by_rows(const Layout& result, std::function<void(const Call
 /// Work that takes about a microsecond, in elements that are read, combined and written.
 inline constexpr Index least_parallel_work = 16384;
 
+/// How long a piece of `total` elements to give a thread at a time: its share, in whole units, up to `most`.
+inline Index piece_length(Index total, Threads threads, Index unit, Index most) {
+  return std::min(round_up(ceil_div(total, threads.count), unit), most);
+}
+
 /// Calls `body(begin, end, thread)` on runs that cover `count` items, which amount to `work` elements. Timing
 /// decides the runs, so no result may depend on them. A thread calls a copy of its own, which may keep state.
 template <class Body>

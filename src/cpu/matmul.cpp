@@ -49,8 +49,7 @@ Kernel make_unpacked_matmul(const Contraction& contraction) {
   const Layout &result = contraction.result, &x = contraction.x, &weights = contraction.weights;
   const Index rows = result.dims.end()[-2], columns = result.dims.back(), depth = x.dims.back();
   const Index batches = result.elements() / rows / columns;
-  const Index share = ceil_div(batches * columns, contraction.threads.count);
-  const Index piece = std::min(round_up(share, least_piece), most_piece);
+  const Index piece = piece_length(batches * columns, contraction.threads, least_piece, most_piece);
   const Index pieces = ceil_div(columns, piece);
 
   const auto multiply = [=, add_weighted = row_routines().add_weighted,

@@ -132,8 +132,7 @@ Kernel make_arg_reduce_across(const Layout& result, const Layout& x, bool descen
                       : &find_best_of_each<T, std::less_equal<>>;
   });
   return {[=](const Call& call) {
-    const Index share = ceil_div(x.dims[0] * x.dims[2], call.threads.count);
-    const Index group = std::min(round_up(share, least_line_group), line_group);
+    const Index group = piece_length(x.dims[0] * x.dims[2], call.threads, least_line_group, line_group);
     const Index groups = ceil_div(x.dims[2], group);
     parallel_for(call.threads, x.dims[0] * groups, x.elements(), [&](Index begin, Index end, int) {
       for (Index item = begin; item < end; ++item) {

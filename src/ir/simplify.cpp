@@ -92,6 +92,20 @@ Edge simplify_transpose(const Node& node, const Axes& order) {
   return x->elements() == 1 ? reshape(x, node.shape) : Edge();
 }
 
+// A slice of a concatenation that lies within one part is a slice of that part. Else null.
+Edge slice_one_part(const Node& node, Slice op) {
+  const Edge whole = node.operands[0];
+  const int axis = whole->as<Concat>()->axis;
+  Dim& start = op.starts[axis];
+  for (const Edge part : whole->operands) {
+    if (op.steps[axis] != 1 || start.bounds().min < 0) break;
+    if (shape::less_equal(start + node.shape[axis], part->shape[axis]) == 1)
+      return node.graph->add(op, {part}, {node.type, node.shape});
+    start = start - part->shape[axis];
+  }
+  return {};
+}
+
 Edge simplify_slice(const Node& node, const Slice& op) {
   const Edge x = node.operands[0];
   const auto is_whole = [&](int axis) {
@@ -100,6 +114,8 @@ Edge simplify_slice(const Node& node, const Slice& op) {
   bool is_all_whole = true;
   for (int axis = 0; axis < node.rank(); ++axis) is_all_whole &= is_whole(axis);
   if (is_all_whole) return x;
+
+  if (x->is<Concat>()) return slice_one_part(node, op);
 
   const auto* inner = x->as<Slice>();
   if (!inner) return {};

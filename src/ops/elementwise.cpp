@@ -57,7 +57,8 @@ Edge atan2(Edge y, Edge x) {
 Edge hypotenuse(Edge a, Edge b) {
   const Edge longer = maximum(abs(a), abs(b));
   const Edge ratio = keep_if(~equal(abs(a), abs(b)), minimum(abs(a), abs(b)) / longer, 1);
-  return longer * sqrt(ratio * ratio + 1);
+  return keep_if(~(is_infinite(a) | is_infinite(b)), longer * sqrt(ratio * ratio + 1),
+                 std::numeric_limits<double>::infinity());
 }
 
 }  // namespace stoker::ops

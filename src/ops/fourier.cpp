@@ -1,8 +1,10 @@
 #include "ops/fourier.h"
 
 #include <cmath>
+#include <functional>
 #include <numbers>
 
+#include "ops/complex.h"
 #include "ops/control.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
@@ -14,23 +16,6 @@ namespace {
 constexpr std::int64_t longest_radix = 64;
 // Up to here, one product costs less than the three padded transforms that would replace it.
 constexpr std::int64_t longest_direct = 512;
-
-// `imaginary` is null for a real tensor.
-struct Complex {
-  Edge real, imaginary;
-
-  template <class Function>
-  Complex each(Function function) const {
-    return {function(real), imaginary ? function(imaginary) : Edge()};
-  }
-};
-
-// `product` multiplies two real tensors, and `b` is not real.
-Complex multiply(const Complex& a, const Complex& b, Edge (*product)(Edge, Edge)) {
-  if (!a.imaginary) return {product(a.real, b.real), product(a.real, b.imaginary)};
-  return {product(a.real, b.real) - product(a.imaginary, b.imaginary),
-          product(a.real, b.imaginary) + product(a.imaginary, b.real)};
-}
 
 // The root of unity of this order, to each of these powers.
 Complex root_to_the(Edge powers, const Dim& order, double direction) {
@@ -87,7 +72,7 @@ Complex transform_in_stages(const Complex& x, std::span<const Dim> factors, doub
   Complex y = transform_in_stages(
       x.each([&](Edge part) { return transpose_matrix(unflatten(part, -1, {radix, rest})); }),
       factors.first(1), direction);
-  y = multiply(y, roots(graph, rest, radix, length, direction), ir::operator*);
+  y = multiply(y, roots(graph, rest, radix, length, direction), std::multiplies());
   y = transform_in_stages(y.each(transpose_matrix), factors.subspan(1), direction);
   return y.each([&](Edge part) { return reshape(transpose_matrix(part), x.real->shape); });
 }
@@ -105,15 +90,16 @@ Complex transform_by_chirps(const Complex& x, double direction) {
   const Edge bins = iota(graph, length);
   const Edge lags = along(iota(graph, padded), 1, 2);
 
-  const Complex signal =
-      multiply(x, chirp(bins, direction), ir::operator*).each([&](Edge part) { return fit(part, padded); });
+  const Complex signal = multiply(x, chirp(bins, direction), std::multiplies()).each([&](Edge part) {
+    return fit(part, padded);
+  });
   const Complex filter = chirp(minimum(lags, dim_value(graph, padded) - lags), -direction);
   Complex y = multiply(transform_in_stages(signal, factors, -1), transform_in_stages(filter, factors, -1),
-                       ir::operator*);
+                       std::multiplies());
   y = transform_in_stages(y, factors, 1).each([&](Edge part) {
     return slice_axis(part, -1, 0, length) / dim_like(part, padded);
   });
-  y = multiply(y, chirp(bins, direction), ir::operator*);
+  y = multiply(y, chirp(bins, direction), std::multiplies());
   if (!x.imaginary)
     y.imaginary = keep_if(greater(bins, 0) & ~equal(bins * 2, dim_value(graph, length)), y.imaginary);
   return y;
@@ -150,16 +136,12 @@ Complex transform(const Complex& x, double direction) {
 
 // With the transformed axis last, behind a new first axis that makes even a vector a matrix.
 Complex take_apart(Edge x, int axis) {
-  const std::int64_t parts = size(x, -1).value();
-  expect(axis_of(x, axis) < x->rank() - 1 && (parts == 1 || parts == 2),
-         "a signal's last axis must hold one or two parts");
-  x = unsqueeze(move_axis(cast(x, DataType::fp64), axis, -2), {0});
-  return {index_axis(x, -1, 0), parts == 2 ? index_axis(x, -1, 1) : Edge()};
+  expect(axis_of(x, axis) < x->rank() - 1, "a signal's last axis must hold its parts");
+  return Complex::from_pairs(unsqueeze(move_axis(cast(x, DataType::fp64), axis, -2), {0}));
 }
 
 Edge put_together(const Complex& x, int axis, DataType type) {
-  const Edge parts = stack(x.imaginary ? Edges{x.real, x.imaginary} : Edges{x.real}, -1);
-  return cast(move_axis(squeeze(parts, {0}), -2, axis), type);
+  return cast(move_axis(squeeze(x.pairs(), {0}), -2, axis), type);
 }
 
 }  // namespace

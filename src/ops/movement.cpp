@@ -261,8 +261,10 @@ Edge extend_axis(Edge x, int axis, const Dim& before, const Dim& after, Border b
   return gather(x, along(index, axis, x->rank()), axis);
 }
 
+Edge diagonal_numbers(Edge x) { return positions(x, -1) - positions(x, -2); }
+
 Edge triangle(Edge x, Edge offset, bool upper) {
-  const Edge diagonal = positions(x, -1) - positions(x, -2);
+  const Edge diagonal = diagonal_numbers(x);
   return keep_if(upper ? greater_equal(diagonal, offset) : less_equal(diagonal, offset), x);
 }
 

@@ -12,6 +12,8 @@ Edge full(Graph& graph, DataType type, const Dims& shape, double value);
 inline Edge zeros(Graph& graph, DataType type, const Dims& shape) { return full(graph, type, shape, 0); }
 /// The int64 positions along an axis of `x`, in a tensor of its rank whose other dimensions are 1.
 Edge positions(Edge x, int axis);
+/// The diagonal that each element of the matrices `x` lies on: 0 for the main one, and positive above it.
+Edge diagonal_numbers(Edge x);
 /// From `start`, by `step`, stopping before `limit`. All three are scalars of one type.
 Edge range(Edge start, Edge limit, Edge step);
 

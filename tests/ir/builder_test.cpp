@@ -27,6 +27,8 @@ TEST_F(Builder, SharesEqualNodesAndCancelsMovement) {
   EXPECT_EQ(transpose(transpose(x, {1, 2, 0}), {2, 0, 1}), x);
   EXPECT_EQ(reshape(reshape(x, {batch * 12}), x->shape), x);
   EXPECT_EQ(concat({slice_axis(x, 2, 0, 1), slice_axis(x, 2, 1, 3)}, 2), x);
+  EXPECT_EQ(slice_axis(concat({-x, x}, 2), 2, 5, 2), slice_axis(x, 2, 1, 2));
+  EXPECT_TRUE(slice_axis(concat({-x, x}, 2), 2, 3, 2)->operands[0]->is<Concat>());
   EXPECT_EQ(cast(cast(x, fp64), fp32), x);
   EXPECT_NE(cast(cast(x, fp16), fp32), x);
 }

@@ -9,9 +9,10 @@
 #include <map>
 
 #include "base/overloaded.h"
+#include "import/torch/complex.h"
 #include "import/torch/operators.h"
-#include "import/torch/operators/complex.h"
 #include "import/torch/strides.h"
+#include "import/torch/types.h"
 
 namespace stoker::torch {
 namespace {
@@ -32,7 +33,12 @@ struct Parameter {
 
   bool takes(const Value& value) const {
     if (kind == "number") return value.is_number();
-    if (kind == "complex") return is_complex_kind(value);
+    if (kind == "complex")
+      return value.items() != nullptr ? std::ranges::any_of(*value.items(), is_complex) : is_complex(value);
+    if (kind == "complex_type") {
+      const auto* code = value.as<Dim>();
+      return code != nullptr && code->is_constant() && find_part_type(code->value());
+    }
     return kind.empty() || kind == "any" || value.type_name() == kind;
   }
 };
@@ -113,18 +119,6 @@ std::optional<Call::Bound> bind_to(const std::vector<Parameter>& parameters, con
   return std::ranges::any_of(parameters, is_missing) ? std::nullopt : std::optional(bound);
 }
 
-Tensor laid_out_like(Edge result, const Values& operands) {
-  for (const Value& operand : operands) {
-    const auto* tensor = operand.as<Tensor>();
-    if (tensor == nullptr || tensor->rank() != result->rank() ||
-        std::ranges::contains(tensor->strides(), Dim(0)))
-      continue;
-    if (tensor->is_contiguous()) break;
-    return Tensor(result, dense_strides(result->shape, memory_order(tensor->strides())));
-  }
-  return Tensor(result);
-}
-
 Value apply(Tracer& tracer, std::string_view name, const std::vector<Overload>& overloads,
             const Arguments& arguments) {
   for (const Overload& overload : overloads) {
@@ -151,10 +145,9 @@ Value apply(Tracer& tracer, std::string_view name, const std::vector<Overload>& 
 }
 
 Value store(Tracer& tracer, const Value& destination, const Value& result, bool may_resize) {
-  if (!may_resize && store_complex(tracer, destination, result)) return destination;
-  const auto* to = destination.as<Tensor>();
-  const auto* from = result.as<Tensor>();
+  const Tensor *to = destination.real_tensor(), *from = result.real_tensor();
   expect(to != nullptr && from != nullptr, "only one tensor can be written in place");
+  support_only(is_complex(destination) == is_complex(result), "a write between real and complex tensors");
   if (may_resize && shape::product(to->shape()) != shape::product(from->shape())) {
     to->become(Tensor(cast(tracer.read(*from), to->type())));
   } else if (!may_resize && from->storage() == to->storage()) {
@@ -168,9 +161,10 @@ Value store(Tracer& tracer, const Value& destination, const Value& result, bool 
 }
 
 Value copy_of(Tracer& tracer, const Value& views) {
+  if (const auto* view = views.as<ComplexTensor>()) return ComplexTensor{Tensor(tracer.read(view->pairs))};
   if (views.items() == nullptr) return tracer.edge_of(views);
   Values copies;
-  for (const Value& view : *views.items()) copies.emplace_back(tracer.edge_of(view));
+  for (const Value& view : *views.items()) copies.push_back(copy_of(tracer, view));
   return List(std::move(copies));
 }
 
@@ -197,6 +191,7 @@ std::span<const Family> families() {
   static const auto all = std::to_array<Family>({
       {"Numbers", number_operators()},
       {"Complex tensors", complex_operators()},
+      {"Views of complex tensors", complex_view_operators()},
       {"Signals", signal_operators()},
       {"Properties and checks", property_operators()},
       {"Elementwise", elementwise_operators(), true},

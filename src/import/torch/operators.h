@@ -12,8 +12,8 @@ struct Operator {
   std::string_view names;
   /// The overloads, separated by " | ", of which a call takes the first that it fits. Each lists its
   /// parameters, and those after "*" go by keyword only. One with a kind must be given: "other:Tensor"
-  /// as a value with that `type_name`, "a:number" as a bool, int or float, "a:complex" as a complex dtype or
-  /// a list with a complex tensor, and "self:any" as anything.
+  /// as a value with that `type_name`, "a:number" as a bool, int or float, "a:complex" as a complex value or
+  /// a list with one, "a:complex_type" as a complex dtype, and "self:any" as anything.
   std::string_view signatures;
   /// Several edges are a tuple.
   std::variant<Edge (*)(Call&), Edges (*)(Call&), Value (*)(Call&)> function;
@@ -39,6 +39,7 @@ std::vector<std::string> names_of(const Operator& entry);
 Table activation_operators();
 Table attention_operators();
 Table complex_operators();
+Table complex_view_operators();
 Table convolution_operators();
 Table creation_operators();
 Table elementwise_operators();

@@ -21,6 +21,18 @@ Dims dense_strides(const Dims& shape, const Axes& order) {
   return strides;
 }
 
+Tensor laid_out_like(Edge result, const Values& operands) {
+  for (const Value& operand : operands) {
+    const auto* tensor = operand.as<Tensor>();
+    if (tensor == nullptr || tensor->rank() != result->rank() ||
+        std::ranges::contains(tensor->strides(), Dim(0)))
+      continue;
+    if (tensor->is_contiguous()) break;
+    return Tensor(result, dense_strides(result->shape, memory_order(tensor->strides())));
+  }
+  return Tensor(result);
+}
+
 bool are_dense(const Dims& shape, const Dims& strides) {
   const Axes order = memory_order(strides);
   const Dims dense = dense_strides(shape, order);

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "import/torch/tensor.h"
+#include "import/torch/value.h"
 
 namespace stoker::torch {
 
@@ -12,6 +12,8 @@ namespace stoker::torch {
 Axes memory_order(const Dims& strides);
 /// The strides of a tensor without gaps whose axes lie in this order.
 Dims dense_strides(const Dims& shape, const Axes& order);
+/// A new tensor whose axes lie as those of the first operand that has as many and repeats no element.
+Tensor laid_out_like(Edge result, const Values& operands);
 /// Whether the elements leave no gaps, in some order of the axes.
 bool are_dense(const Dims& shape, const Dims& strides);
 /// The strides of a view of `tensor` with another shape, if there is one.

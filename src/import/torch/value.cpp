@@ -20,6 +20,7 @@ std::string Value::type_name() const {
   }
   if (const auto* object = as<ObjectPtr>()) return (*object)->type_name();
   if (is<Tensor>()) return "Tensor";
+  if (is<ComplexTensor>()) return "ComplexTensor";
   if (is<std::string>()) return "str";
   if (is<AnyDevice>()) return "Device";
   if (is<Tuple>()) return "Tuple";
@@ -28,7 +29,8 @@ std::string Value::type_name() const {
 }
 
 void Value::refuse_special_tensor() const {
-  if (is_special_tensor()) fail(ErrorCode::unsupported, "a {} is not supported here", type_name());
+  if (is_special_tensor() || (is<ObjectPtr>() && type_name() == "complex"))
+    fail(ErrorCode::unsupported, "a {} is not supported here", type_name());
 }
 
 DataType type_of_number(const Value& number) {

@@ -27,6 +27,15 @@ struct Scalar {
 /// Every device that a model names stands for the one that it is built for.
 struct AnyDevice {};
 
+/// A real tensor whose last axis holds the two parts, so that its views and writes are those of any tensor.
+struct ComplexTensor {
+  Tensor pairs;
+  /// Whether `resolve_conj` would copy it. The pairs are what a reader sees either way.
+  bool is_conjugate = false;
+
+  bool operator==(const ComplexTensor&) const = default;
+};
+
 struct Tuple {
   Values items;
 };
@@ -58,8 +67,8 @@ using ObjectPtr = std::shared_ptr<Object>;
 
 /// A dtype, layout or memory format is an int, as it is in TorchScript. types.h has the dtypes' numbers.
 struct Value {
-  using Variant = std::variant<None, bool, Dim, double, Scalar, std::string, AnyDevice, Tensor, Tuple, List,
-                               Dict, ObjectPtr>;
+  using Variant = std::variant<None, bool, Dim, double, Scalar, std::string, AnyDevice, Tensor, ComplexTensor,
+                               Tuple, List, Dict, ObjectPtr>;
   Variant variant;
 
   Value() = default;
@@ -81,12 +90,16 @@ struct Value {
     return std::get_if<Kind>(&variant);
   }
   bool is_number() const { return is<bool, Dim, double, Scalar>(); }
-  /// Whether it is an object that stands for a complex or a nested tensor.
+  /// Whether it is a complex or a nested tensor.
   bool is_special_tensor() const {
-    return is<ObjectPtr>() && (type_name() == "ComplexTensor" || type_name() == "NestedTensor");
+    return is<ComplexTensor>() || (is<ObjectPtr>() && type_name() == "NestedTensor");
   }
   /// Fails as unsupported if it is.
   void refuse_special_tensor() const;
+  /// A tensor itself, or a complex one's pairs. Else null.
+  const Tensor* real_tensor() const {
+    return is<ComplexTensor>() ? &as<ComplexTensor>()->pairs : as<Tensor>();
+  }
   /// Those of a tuple or a list, else null.
   const Values* items() const;
   /// As TorchScript has it: "Tensor", "int", "List" and so on.

@@ -305,20 +305,24 @@ def test_complex_weights(device, save):
     assert_close(run(stoker.Module(save(module, (x,)), device=device), x), module(x))
 
 
-@pytest.mark.parametrize(
-    "case",
-    [
+@pytest.mark.parametrize("save", [exported, traced])
+def test_a_write_reaches_every_view_of_a_complex_tensor(device, save):
+    writes = [
         "pairs = torch.view_as_real(z); z[:2] *= 2; pairs",
+        "pairs = torch.view_as_real(z); z.imag[0] = 0; pairs",
         "torch.view_as_real(z)[0] = 0; z.abs()",
-        "z = torch.view_as_complex(x); x.mul_(2); z.abs()",
-        "z.transpose(0, 1).mul(2).contiguous().mul_(2).abs()",
-        "z.unsqueeze_(0).abs()",
-    ],
-)
-def test_a_write_that_a_complex_view_would_miss_is_refused(case):
-    module = module_of(function_of([f"x = x + 1; z = torch.fft.fft(x); {case}"], ["x"]))
-    with pytest.raises(stoker.Error, match=r"complex tensor.* not supported"):
-        run(stoker.Module(traced(module, (torch.ones(4, 2),)), device="cpu"), torch.ones(4, 2))
+        "z = torch.view_as_complex(y); y.mul_(2); z.abs()",
+        "torch.view_as_complex(y).real.mul_(2); y",
+        "w = z.transpose(0, 1).mul(2); w.contiguous().mul_(2); w.abs()",
+        "w = torch.fft.fft(y, dim=0); w.reshape(-1).mul_(2); z.reshape(-1).mul_(3); w.abs(), z.abs()",
+        "w = z.conj(); w[1] *= 1j; w.resolve_conj().mul_(2); z.resolve_conj().mul_(3); z.imag, w.angle()",
+        "z.to(torch.complex64)[0] = 0; z.to(torch.complex128)[1] = 0; z.clone()[2] = 0; z.abs()",
+        "pairs = torch.view_as_real(z); z.unsqueeze_(0); z.abs(), pairs",
+    ]
+    module = module_of(function_of([f"y = x + 1; z = torch.fft.fft(y); {write}" for write in writes], ["x"]))
+    torch.manual_seed(0)
+    x = torch.randn(4, 2)
+    compare(writes, run(stoker.Module(save(module, (x,)), device=device), x), module(x))
 
 
 def to_gpu(x):

@@ -37,8 +37,8 @@ Edge constant_of_shape(Call& in) {
 Edge eye_like(Call& in) {
   const Edge x = in.input(0);
   ops::expect_rank(x, 2, "the input");
-  const Edge diagonal = ops::positions(x, 1) - ops::positions(x, 0);
-  return cast(ops::equal(diagonal, dim_value(in.graph(), in.integer("k", 0))), in.type("dtype", x->type));
+  return cast(ops::equal(ops::diagonal_numbers(x), dim_value(in.graph(), in.integer("k", 0))),
+              in.type("dtype", x->type));
 }
 
 Edge range(Call& in) { return ops::range(in.scalar(0), in.scalar(1), in.scalar(2)); }

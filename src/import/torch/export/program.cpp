@@ -7,7 +7,6 @@
 #include "import/torch/export/interpreter.h"
 #include "import/torch/export/sizes.h"
 #include "import/torch/export/tree.h"
-#include "import/torch/operators/complex.h"
 
 namespace stoker::torch {
 namespace {
@@ -90,8 +89,7 @@ Value ExportedProgram::call(Tracer& tracer, const Arguments& arguments, const Lo
   auto next = given.begin();
   for (const schema::Input& input : program.inputs) {
     const Value value = input.stored_name.empty() ? *next++ : load(input.stored_name, input.stored);
-    inputs.push_back(input.stored.holds_pairs ? Complex::from_pairs(tracer.edge_of(value)).read_only()
-                                              : value);
+    inputs.push_back(input.stored.holds_pairs ? ComplexTensor{Tensor(tracer.edge_of(value))} : value);
   }
   const Values outputs = interpret(tracer, program.graph, inputs);
 

@@ -6,7 +6,7 @@
 #include <ranges>
 #include <utility>
 
-#include "import/torch/operators/complex.h"
+#include "import/torch/complex.h"
 #include "import/torch/types.h"
 
 namespace stoker::torch::schema {

@@ -1,10 +1,13 @@
-#include "import/torch/operators/complex.h"
+// Operators that make new complex tensors, or compute on them.
 
-#include <algorithm>
+#include "import/torch/complex.h"
+
 #include <array>
+#include <ranges>
 
 #include "import/torch/aten.h"
 #include "import/torch/operators.h"
+#include "import/torch/strides.h"
 #include "import/torch/types.h"
 #include "ops/elementwise.h"
 #include "ops/linear.h"
@@ -13,295 +16,146 @@
 namespace stoker::torch {
 namespace {
 
-enum Part : std::uint8_t { real, imaginary };
+Complex self(Call& in) { return read_complex(in.tracer(), in.value("self")); }
 
-/// Notes the copies that stand where PyTorch has views, so that no write goes unseen.
-struct Copies {
-  /// Whether one would miss a write to the complex tensor.
-  bool exist = false;
-  /// Those that are real tensors, and what each held. The complex tensor misses a write to them.
-  std::vector<std::pair<StoragePtr, Edge>> real;
-};
-
-struct ComplexTensor final : Object {
-  std::string type_name() const override { return "ComplexTensor"; }
-
-  /// Tensors, or the doubles of a number.
-  std::array<Value, 2> parts;
-  /// Views share them.
-  std::shared_ptr<Copies> copies = std::make_shared<Copies>();
-
-  const Value& part(Part which) const {
-    for (const auto& [storage, contents] : copies->real)
-      support_only(storage->contents == contents,
-                   "reading a complex tensor after a write to a real view of it");
-    return parts.at(which);
+// The same call, on one part of each of the tensors that hold elements.
+Value on_part(Call& in, Part part) {
+  const auto take = [&](const Value& value) { return part_of(in.tracer(), value, part); };
+  Arguments arguments;
+  for (const auto& [name, value] : in.arguments()) {
+    if (name == "tensors") {
+      arguments.positional.emplace_back(
+          List(in.items(name) | std::views::transform(take) | std::ranges::to<Values>()));
+    } else {
+      const bool has_elements = name == "self" || (name == "src" && !value->is<None>());
+      arguments.positional.push_back(has_elements ? take(*value) : *value);
+    }
   }
-
-  Tensor note_copy(Tensor copy) const {
-    copies->exist = true;
-    copies->real.emplace_back(copy.storage(), copy.storage()->contents);
-    return copy;
-  }
-};
-
-const ComplexTensor* as_complex(const Value& value) {
-  const auto* object = value.as<ObjectPtr>();
-  return object != nullptr ? dynamic_cast<const ComplexTensor*>(object->get()) : nullptr;
+  return call_operator(in.tracer(), in.name(), arguments);
 }
 
-std::shared_ptr<ComplexTensor> make_complex(Value real_part, Value imaginary_part) {
-  auto tensor = std::make_shared<ComplexTensor>();
-  tensor->parts = {std::move(real_part), std::move(imaginary_part)};
-  return tensor;
+Value property(Call& in) { return on_part(in, Part::real); }
+
+// Its axes lie in memory as those of the first operand that has as many.
+Value elementwise(Call& in, const Complex& result) {
+  const Edge pairs = result.pairs();
+  Values operands;
+  for (const auto& argument : in.arguments())
+    operands.push_back(part_of(in.tracer(), *argument.second, Part::real));
+  Axes order = memory_order(laid_out_like(Complex::from_pairs(pairs).real, operands).strides());
+  order.push_back(pairs->rank() - 1);
+  return ComplexTensor{Tensor(pairs, dense_strides(pairs->shape, order))};
 }
 
-/// Of a complex or real tensor or number.
-Value part_of(Tracer& tracer, const Value& value, Part part) {
-  if (const ComplexTensor* tensor = as_complex(value)) return tensor->part(part);
-  if (part == real) return value;
-  return value.is<Tensor>() ? call_operator(tracer, "aten::zeros_like", {{value}}) : 0;
+Value on_each_part(Call& in) {
+  const Edge real = in.tracer().edge_of(on_part(in, Part::real));
+  return complex_tensor({real, in.tracer().edge_of(on_part(in, Part::imaginary))});
 }
-
-Complex self(Call& in) { return Complex::of(in, "self"); }
 
 // ---- To and from real tensors
 
-Complex self_as_copy(Call& in) {
-  if (const ComplexTensor* tensor = as_complex(in.value("self"))) tensor->copies->exist = true;
-  return self(in);
-}
-
-template <Part Which>
-Value view_of_part(Call& in) {
-  return part_of(in.tracer(), in.value("self"), Which);
-}
-
-Value to_pairs(Call& in) { return as_complex(in.value("self"))->note_copy(Tensor(self(in).pairs())); }
-
-Value from_pairs(Call& in) {
-  Value tensor = Complex::from_pairs(in.self()).value();
-  as_complex(tensor)->note_copy(in.tensor());
-  return tensor;
-}
-
 Edge angle(Call& in) { return ops::atan2(self(in).imaginary, self(in).real); }
 Edge magnitude(Call& in) { return ops::hypotenuse(self(in).real, self(in).imaginary); }
-Edge negated(Call& in) { return -in.self(); }
-Value is_complex(Call& in) { return as_complex(in.value("self")) != nullptr; }
-Value from_parts(Call& in) { return Complex{in.edge("real"), in.edge("imag")}.value(); }
+Edge negated_view(Call& in) { return -in.self(); }
+Value has_two_parts(Call& in) { return is_complex(in.value("self")); }
+Value from_parts(Call& in) { return elementwise(in, {in.edge("real"), in.edge("imag")}); }
+Value from_polar(Call& in) { return elementwise(in, ops::from_polar(in.edge("abs"), in.edge("angle"))); }
 
-Value polar(Edge size, Edge angle) { return Complex{size * ops::cos(angle), size * ops::sin(angle)}.value(); }
-Value from_polar(Call& in) { return polar(in.edge("abs"), in.edge("angle")); }
-
-// ---- Arithmetic
-
-Value conjugate(Call& in) {
-  const Complex x = self_as_copy(in);
-  return Complex{x.real, -x.imaginary}.read_only();
+Value filled(Call& in) {
+  const std::optional<DataType> given = in.has("dtype") ? find_part_type(in.integer("dtype")) : std::nullopt;
+  support_only(given || !in.has("dtype"), "a real tensor that is like a complex one");
+  const DataType type = given ? *given : in.has("self") ? self(in).real->type : DataType::fp32;
+  const Value fill = in.has("fill_value") ? in.value("fill_value") : in.name().contains("ones") ? 1 : 0;
+  const Dims shape = in.has("size") ? in.extents("size") : in.has("self") ? self(in).real->shape : Dims();
+  const auto part = [&](Part which) {
+    return broadcast(in.as_type(part_of(in.tracer(), fill, which), type), shape);
+  };
+  return complex_tensor({part(Part::real), part(Part::imaginary)});
 }
 
-Value exponential(Call& in) { return polar(ops::exp(self(in).real), self(in).imaginary); }
+// ---- Arithmetic
 
 /// In their common type.
 std::array<Complex, 2> operands(Call& in, const Value& a, const Value& b) {
   const auto part = [&](const Value& value, Part which) { return part_of(in.tracer(), value, which); };
-  const DataType type = float_type(result_type(Values{part(a, real), part(b, real)}));
+  const DataType type = float_type(result_type(Values{part(a, Part::real), part(b, Part::real)}));
   const auto typed = [&](const Value& value) {
-    return Complex{in.as_type(part(value, real), type), in.as_type(part(value, imaginary), type)};
+    return Complex{in.as_type(part(value, Part::real), type), in.as_type(part(value, Part::imaginary), type)};
   };
   return {typed(a), typed(b)};
 }
 
-template <class Product>
-Complex multiply(const std::array<Complex, 2>& factors, const Product& product) {
-  const auto& [a, b] = factors;
-  return {product(a.real, b.real) - product(a.imaginary, b.imaginary),
-          product(a.real, b.imaginary) + product(a.imaginary, b.real)};
+template <Complex (*Function)(const Complex&, const Complex&)>
+Value binary(Call& in) {
+  const auto [a, b] = operands(in, in.value("self"), in.value("other"));
+  return elementwise(in, Function(a, b));
 }
 
-std::array<Complex, 2> operands(Call& in) { return operands(in, in.value("self"), in.value("other")); }
+Complex sum(const Complex& a, const Complex& b) { return {a.real + b.real, a.imaginary + b.imaginary}; }
+Complex difference(const Complex& a, const Complex& b) {
+  return {a.real - b.real, a.imaginary - b.imaginary};
+}
+Complex product(const Complex& a, const Complex& b) { return multiply(a, b, std::multiplies()); }
 
-template <Opcode Code>
-Value add_or_subtract(Call& in) {
-  const auto [a, b] = operands(in);
-  return Complex{ir::map(Code, {a.real, b.real}), ir::map(Code, {a.imaginary, b.imaginary})}.value();
+Value negated(Call& in) { return elementwise(in, self(in).each(std::negate())); }
+Value reciprocal(Call& in) { return elementwise(in, ops::divide({number_like(self(in).real, 1)}, self(in))); }
+Value exponential(Call& in) {
+  return elementwise(in, ops::from_polar(ops::exp(self(in).real), self(in).imaginary));
 }
 
-Value product(Call& in) { return multiply(operands(in), std::multiplies()).value(); }
-Value matrix_product(Call& in) { return multiply(operands(in), ops::matrix_product).value(); }
-
-// The divisor is scaled first, so that its squares cannot overflow.
-Value quotient(Call& in) {
-  const auto [a, b] = operands(in);
-  const Edge size = ops::hypotenuse(b.real, b.imaginary);
-  const Complex turned = multiply({a, {b.real / size, -b.imaginary / size}}, std::multiplies());
-  return Complex{turned.real / size, turned.imaginary / size}.value();
+Value matrix_product(Call& in) {
+  const auto [a, b] = operands(in, in.value("self"), in.value("other"));
+  return complex_tensor(multiply(a, b, ops::matrix_product));
 }
 
 Value einsum(Call& in) {
   const Values& tensors = in.items("tensors");
   support_only(tensors.size() == 2, "an einsum of other than two complex tensors");
-  const auto contract = [&](Edge a, Edge b) { return ops::einsum(in.text("equation"), {a, b}); };
-  return multiply(operands(in, tensors[0], tensors[1]), contract).value();
-}
-
-// ---- Operators that treat each part as they do a real tensor
-
-Value with_first(Call& in, const Value& first) {
-  Arguments arguments{{first}};
-  for (const auto& argument : std::span(in.arguments()).subspan(1))
-    arguments.positional.push_back(*argument.second);
-  return call_operator(in.tracer(), in.name(), arguments);
-}
-
-Value on_part(Call& in, Part part) { return with_first(in, part_of(in.tracer(), in.value("self"), part)); }
-Value property(Call& in) { return on_part(in, real); }
-
-Value on_each_part(Call& in) {
-  support_only(in.name() != "aten::view" || !in.arguments().back().second->is_number(),
-               "a view of a complex tensor as another type");
-  const ComplexTensor& source = *as_complex(in.value("self"));
-  const auto result = make_complex(on_part(in, real), on_part(in, imaginary));
-  const auto *before = source.parts[real].as<Tensor>(), *after = result->parts[real].as<Tensor>();
-  if (before != nullptr && after != nullptr && before->storage() == after->storage()) {
-    result->copies = source.copies;
-    // Whether PyTorch copies in these depends on strides that the parts do not follow.
-    result->copies->exist |=
-        in.name() == "aten::reshape" || in.name() == "aten::flatten" || in.name() == "aten::contiguous";
-  }
-  return ObjectPtr(result);
-}
-
-Value padded(Call& in) {
-  const Value zero_padded = call_operator(in.tracer(), in.name(), {{self(in).imaginary, in.value("pad")}});
-  return ObjectPtr(make_complex(on_part(in, real), zero_padded));
-}
-
-Value joined(Call& in) {
-  const auto join = [&](Part part) {
-    Values parts;
-    for (const Value& item : in.items("tensors")) parts.push_back(part_of(in.tracer(), item, part));
-    return with_first(in, List(std::move(parts)));
-  };
-  const Edge real_parts = in.tracer().edge_of(join(real));
-  return Complex{real_parts, in.tracer().edge_of(join(imaginary))}.value();
-}
-
-// The result has elements of "self" and of "src".
-Value merged(Call& in) {
-  const auto merge = [&](Part part) {
-    Arguments arguments;
-    for (const auto& [name, value] : in.arguments())
-      arguments.positional.push_back(name == "self" || name == "src" ? part_of(in.tracer(), *value, part)
-                                                                     : *value);
-    return call_operator(in.tracer(), in.name(), arguments);
-  };
-  return ObjectPtr(make_complex(merge(real), merge(imaginary)));
-}
-
-Value filled(Call& in) {
-  const std::optional<DataType> given = in.has("dtype") ? find_part_type(in.integer("dtype")) : std::nullopt;
-  support_only(given || !in.has("dtype"), "a real tensor that is like a complex one");
-  const Value fill = in.has("fill_value") ? in.value("fill_value") : 0;
-  const auto part = [&](Part which) {
-    return broadcast(in.as_type(part_of(in.tracer(), fill, which), given ? *given : self(in).real->type),
-                     in.has("size") ? in.extents("size") : self(in).real->shape);
-  };
-  return Complex{part(real), part(imaginary)}.value();
+  const auto [a, b] = operands(in, tensors[0], tensors[1]);
+  return complex_tensor(
+      multiply(a, b, [&](Edge x, Edge y) { return ops::einsum(in.text("equation"), {x, y}); }));
 }
 
 constexpr std::string_view one = "self:ComplexTensor";
-constexpr std::string_view two = "self:ComplexTensor other | self other:ComplexTensor";
+constexpr std::string_view two = "self:complex other | self other:complex";
 constexpr std::string_view any = "self:ComplexTensor a b c d";
 
 constexpr auto table = std::to_array<Operator>({
-    {"_neg_view", "self", negated},
+    {"_neg_view", "self", negated_view},
     {"abs", one, magnitude},
-    {"add", two, add_or_subtract<Opcode::add>},
+    {"add", two, binary<sum>},
     {"angle", one, angle},
-    {"cat stack", "tensors:complex dim", joined},
+    {"cat stack", "tensors:complex dim", on_each_part},
     {"complex", "real imag", from_parts},
-    {"conj _conj", one, conjugate},
-    {"constant_pad_nd", "self:ComplexTensor pad value", padded},
-    {"copy select_scatter slice_scatter", "self:ComplexTensor src a b c d", merged},
-    {"div", two, quotient},
+    {"constant_pad_nd", "self:ComplexTensor pad src", on_each_part},
+    {"copy select_scatter slice_scatter", "self:ComplexTensor src a b c d", on_each_part},
+    {"div", two, binary<ops::divide>},
     {"einsum", "equation tensors:complex * path", einsum, "Of two tensors."},
     {"exp", one, exponential},
-    {"full", "size fill_value * dtype:complex", filled},
-    {"full_like", "self:ComplexTensor fill_value * dtype | self fill_value * dtype:complex", filled},
-    {"imag", one, view_of_part<imaginary>},
-    {"is_complex", "self", is_complex},
+    {"fft_fftshift fft_ifftshift flip index index_select mean repeat repeat_interleave roll sum", any,
+     on_each_part},
+    {"full", "size fill_value * dtype:complex_type | size fill_value:complex * dtype", filled},
+    {"full_like fill", "self:ComplexTensor fill_value * dtype | self fill_value * dtype:complex_type",
+     filled},
+    {"index_put", "self:ComplexTensor indices src accumulate", on_each_part},
+    {"is_complex", "self", has_two_parts},
     {"matmul mm bmm", two, matrix_product},
-    {"mul", two, product},
-    {"new_zeros zeros_like", "self:ComplexTensor size * dtype | self size * dtype:complex", filled},
+    {"mul", two, binary<product>},
+    {"neg", one, negated},
+    {"new_ones new_zeros ones_like zeros_like zero",
+     "self:ComplexTensor size * dtype | self size * dtype:complex_type", filled},
+    {"ones zeros", "size * dtype:complex_type", filled},
+    {"pad", "self:ComplexTensor pad mode src", on_each_part},
     {"polar", "abs angle", from_polar},
-    {"real", "self", view_of_part<real>},
-    {"size sym_size dim", any, property},
-    {"sub", two, add_or_subtract<Opcode::sub>},
-    {"view_as_complex", "self", from_pairs},
-    {"view_as_real", one, to_pairs},
-    {"where", "condition self:ComplexTensor src | condition self src:ComplexTensor", merged},
-    {"zeros", "size * dtype:complex", filled},
-    {"alias clone contiguous detach expand fft_fftshift fft_ifftshift flatten flip index index_select mean "
-     "neg "
-     "permute reshape resolve_conj roll select slice squeeze sum transpose unsqueeze view",
-     any, on_each_part},
+    {"reciprocal", one, reciprocal},
+    {"rsub", "other:complex self | other self:complex", binary<difference>},
+    {"scalar_tensor", "fill_value * dtype:complex_type", filled},
+    {"size sym_size dim numel", any, property},
+    {"sub", two, binary<difference>},
+    {"where", "condition self:complex src | condition self src:complex", on_each_part},
 });
 
 }  // namespace
-
-Complex Complex::of(Call& in, Call::Name name) {
-  const ComplexTensor* tensor = as_complex(in.value(name));
-  if (tensor == nullptr) return {in.edge(name)};
-  return {in.tracer().edge_of(tensor->part(Part::real)), in.tracer().edge_of(tensor->part(Part::imaginary))};
-}
-
-std::optional<Complex> Complex::converted(Call& in) {
-  const std::optional<DataType> type = in.has("dtype") ? find_part_type(in.integer("dtype")) : std::nullopt;
-  if (!type) return std::nullopt;
-  const Complex x = self_as_copy(in);
-  return Complex{cast(x.real, *type), x.imaginary ? cast(x.imaginary, *type) : number(in.graph(), *type, 0)};
-}
-
-Complex Complex::from_pairs(Edge pairs) {
-  const Edges parts = ops::split(pairs, -1, {1, 1});
-  return {ops::squeeze(parts[0], {-1}), ops::squeeze(parts[1], {-1})};
-}
-
-Edge Complex::pairs() const { return ops::stack({real, imaginary}, -1); }
-
-Value Complex::value() const {
-  const Edge whole = ops::expand(real, imaginary->shape);
-  return ObjectPtr(make_complex(whole, broadcast(imaginary, whole->shape)));
-}
-
-Value Complex::read_only() const {
-  Value tensor = value();
-  as_complex(tensor)->copies->exist = true;
-  return tensor;
-}
-
-Value complex_number(double real, double imaginary) { return ObjectPtr(make_complex(real, imaginary)); }
-
-bool is_complex_kind(const Value& value) {
-  if (const Values* items = value.items()) return std::ranges::any_of(*items, as_complex);
-  const auto* code = value.as<Dim>();
-  return code != nullptr && code->is_constant() && find_part_type(code->value());
-}
-
-bool store_complex(Tracer& tracer, const Value& destination, const Value& source) {
-  const ComplexTensor* tensor = as_complex(destination);
-  if (tensor == nullptr) return false;
-  support_only(as_complex(source) == nullptr || as_complex(source)->copies != tensor->copies,
-               "a change of a complex tensor's shape in place");
-  support_only(!tensor->copies->exist,
-               "a write to a complex tensor that is a weight, or may have a view of another form,");
-  support_only(&tracer.graph() == &tracer.root(), "a write to a complex tensor under a condition on data");
-  for (const Part part : {real, imaginary})
-    call_operator(tracer, "aten::copy_", {{tensor->parts.at(part), part_of(tracer, source, part)}});
-  return true;
-}
 
 Table complex_operators() { return table; }
 

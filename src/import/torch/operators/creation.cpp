@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 
+#include "import/torch/complex.h"
 #include "import/torch/operators.h"
-#include "import/torch/operators/complex.h"
 #include "import/torch/strides.h"
 #include "ops/elementwise.h"
 #include "ops/known.h"
@@ -86,8 +86,8 @@ Edge logspace(Call& in) {
 }
 
 Edge eye(Call& in) {
-  const Edge rows = ops::along(iota(in.graph(), in.extents("n").at(0)), 0, 2);
-  return cast(ops::equal(rows, iota(in.graph(), in.extents(in.has("m") ? "m" : "n").at(0))), in.type(fp32));
+  const Dims shape{in.extents("n").at(0), in.extents(in.has("m") ? "m" : "n").at(0)};
+  return cast(ops::equal(ops::diagonal_numbers(ops::zeros(in.graph(), boolean, shape)), 0), in.type(fp32));
 }
 
 Edge shape_as_tensor(Call& in) { return ops::as_vector(in.graph(), in.tensor().shape()); }
@@ -126,7 +126,7 @@ Dims strides_in(Call& in, MemoryFormat usual) {
 }
 
 Value clone(Call& in) {
-  if (const std::optional<Complex> complex = Complex::converted(in)) return complex->value();
+  if (const auto complex = converted_to_complex(in)) return *complex;
   return Tensor(in.as("self", in.type(in.tensor().type())), strides_in(in, MemoryFormat::preserve));
 }
 
@@ -138,7 +138,7 @@ Value contiguous(Call& in) {
 }
 
 Value to(Call& in) {
-  if (const std::optional<Complex> complex = Complex::converted(in)) return complex->read_only();
+  if (const auto complex = converted_to_complex(in)) return *complex;
   const Tensor& x = in.tensor();
   const DataType type = in.has("other") ? in.tensor("other").type() : in.type(x.type());
   const Dims strides = strides_in(in, MemoryFormat::preserve);

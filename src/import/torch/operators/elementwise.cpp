@@ -136,10 +136,6 @@ Edge logical(Call& in) {
 Edge not_equal(Edge a, Edge b) { return ~ops::equal(a, b); }
 Edge truncated_quotient(Edge a, Edge b) { return is_float(a->type) ? ops::truncate(a / b) : a / b; }
 Edge copy_sign(Edge a, Edge b) { return select(ops::has_sign_bit(b), -ops::abs(a), ops::abs(a)); }
-Edge hypotenuse(Edge a, Edge b) {
-  return ops::keep_if(~(ops::is_infinite(a) | ops::is_infinite(b)), ops::hypotenuse(a, b),
-                      std::numeric_limits<double>::infinity());
-}
 Edge heaviside(Edge x, Edge at_zero) {
   return select(ops::equal(x, 0), at_zero, cast(ops::greater(x, 0), x->type));
 }
@@ -259,7 +255,7 @@ constexpr auto table = std::to_array<Operator>({
     {"ge greater_equal", two, in_common_type<ops::greater_equal>},
     {"gt greater", two, in_common_type<ops::greater>},
     {"heaviside", two, in_common_type<heaviside>},
-    {"hypot", two, binary<hypotenuse, true>},
+    {"hypot", two, binary<ops::hypotenuse, true>},
     {"isclose", "self other rtol atol equal_nan", is_close},
     {"isfinite", "self", real<is_finite>},
     {"isinf", "self", real<ops::is_infinite>},

@@ -19,7 +19,7 @@ Edge determinant(Call& in) { return ops::determinant(in.self()); }
 // The factors are for the backward pass.
 Value determinant_and_factors(Call& in) { return Tuple{{determinant(in), None{}, None{}}}; }
 
-Edge identity_like(Edge x) { return cast(ops::equal(ops::positions(x, -2), ops::positions(x, -1)), x->type); }
+Edge identity_like(Edge x) { return cast(ops::equal(ops::diagonal_numbers(x), 0), x->type); }
 
 Edge inverse(Call& in) { return ops::solve(in.self(), identity_like(in.self())); }
 

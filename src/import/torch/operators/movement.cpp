@@ -61,15 +61,6 @@ Edge block_diagonal(Call& in) {
   return concat(parts, 0);
 }
 
-Edge cartesian_product(Call& in) {
-  Edges parts = promoted_parts(in);
-  const int count = static_cast<int>(parts.size());
-  Dims grid;
-  for (const Edge part : parts) grid.push_back(ops::size(part, 0));
-  for (int i = 0; i < count; ++i) parts[i] = ops::flatten(broadcast(ops::along(parts[i], i, count), grid));
-  return count == 1 ? parts[0] : ops::stack(parts, 1);
-}
-
 Edge pad_and_stack(Call& in) {
   Edges parts = promoted_parts(in);
   Dim longest = 0;
@@ -92,12 +83,21 @@ Value broadcast_together(Call& in, const Edges& parts) {
 
 Value broadcast_tensors(Call& in) { return broadcast_together(in, in.edges("tensors")); }
 
-Value meshgrid(Call& in) {
-  Edges parts = in.edges("tensors");
-  const int rank = static_cast<int>(parts.size());
-  const bool swaps = in.text("indexing", "ij") == "xy" && rank > 1;
-  for (int i = 0; i < rank; ++i) parts[i] = ops::along(parts[i], swaps && i < 2 ? 1 - i : i, rank);
-  return broadcast_together(in, parts);
+/// Vector i lies along axis i, but the first two trade axes if `swaps`.
+Value grid_of(Call& in, Edges vectors, bool swaps) {
+  const int rank = static_cast<int>(vectors.size());
+  for (int i = 0; i < rank; ++i)
+    vectors[i] = ops::along(vectors[i], swaps && rank > 1 && i < 2 ? 1 - i : i, rank);
+  return broadcast_together(in, vectors);
+}
+
+Value meshgrid(Call& in) { return grid_of(in, in.edges("tensors"), in.text("indexing", "ij") == "xy"); }
+
+Edge cartesian_product(Call& in) {
+  const Value grid = grid_of(in, promoted_parts(in), false);
+  Edges columns;
+  for (const Value& part : *grid.items()) columns.push_back(ops::flatten(in.tracer().edge_of(part)));
+  return columns.size() == 1 ? columns[0] : ops::stack(columns, 1);
 }
 
 // ---- Repeating and turning
@@ -179,7 +179,7 @@ Edge shift_spectrum(Call& in) {
 Edge fill_diagonal(Call& in) {
   const Edge x = in.self();
   support_only(x->rank() == 2 && !in.flag("wrap"), "any but a matrix's one diagonal");
-  return select(ops::equal(ops::positions(x, 0), ops::positions(x, 1)), in.as("value", x->type), x);
+  return select(ops::equal(ops::diagonal_numbers(x), 0), in.as("value", x->type), x);
 }
 
 // ---- Padding. The amounts come in pairs, from the last axis back.
@@ -222,9 +222,8 @@ Edge triangle(Call& in) {
 Edge diagonal_matrix(Call& in) {
   const Edge x = in.self();
   const Dim offset = in.dim("offset", 0);
-  const Edge rows = ops::unsqueeze(x, {-1});
-  const Edge square = ops::keep_if(
-      ops::equal(ops::positions(rows, -2), ops::positions(ops::transpose_matrix(rows), -1)), rows);
+  const Edge rows = broadcast(ops::unsqueeze(x, {-1}), ops::join(x->shape, {ops::size(x, -1)}));
+  const Edge square = ops::keep_if(ops::equal(ops::diagonal_numbers(rows), 0), rows);
   support_only(ops::axis_of(square, in.integer("dim1", -2)) == x->rank() - 1 &&
                    ops::axis_of(square, in.integer("dim2", -1)) == x->rank(),
                "a diagonal in other axes than the last two");

@@ -14,8 +14,6 @@ namespace {
 
 using enum DataType;
 
-Edge swapped_if_batch_first(Call& in, Edge x) { return in.flag("batch_first") ? move_axis(x, 0, 1) : x; }
-
 Dim first_of(Call& in, Edge counts) { return max(in.tracer().dim_of(ops::index_axis(counts, 0, 0)), 0); }
 
 Edges pack_padded(Call& in) {

@@ -6,6 +6,11 @@
 
 namespace stoker::torch {
 
+/// Between the call's order of the first two axes and [time, batch].
+inline Edge swapped_if_batch_first(Call& in, Edge x) {
+  return in.flag("batch_first") ? move_axis(x, 0, 1) : x;
+}
+
 /// Where the rows of packed data lie among [time, batch].
 class Packing {
  public:

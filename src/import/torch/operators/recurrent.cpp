@@ -84,9 +84,8 @@ Edges layers(Call& in) {
     results[0] = packing.pack(results[0]);
     return results;
   }
-  const auto time_first = [&](Edge x) { return in.flag("batch_first") ? move_axis(x, 0, 1) : x; };
-  Edges results = run_layers(in, Kind, time_first(in.self()), {});
-  results[0] = time_first(results[0]);
+  Edges results = run_layers(in, Kind, swapped_if_batch_first(in, in.self()), {});
+  results[0] = swapped_if_batch_first(in, results[0]);
   return results;
 }
 

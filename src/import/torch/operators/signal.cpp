@@ -1,7 +1,8 @@
+#include <algorithm>
 #include <array>
 
 #include "import/torch/operators.h"
-#include "import/torch/operators/complex.h"
+#include "import/torch/strides.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
 #include "ops/fourier.h"
@@ -12,8 +13,8 @@ namespace {
 
 // As `ops::fourier_transform` takes a signal.
 Edge signal_of(Call& in) {
-  const Complex x = Complex::of(in, "self");
-  return x.imaginary ? x.pairs() : ops::unsqueeze(cast(x.real, float_type(x.real->type)), {-1});
+  if (const auto* complex = in.value("self").as<ComplexTensor>()) return in.tracer().read(complex->pairs);
+  return ops::unsqueeze(in.as("self", float_type(in.self()->type)), {-1});
 }
 
 struct Transform {
@@ -26,6 +27,13 @@ struct Transform {
   /// The result is divided by the length to this power: 0, 1/2 or 1.
   double scaling;
 };
+
+// PyTorch puts the transformed axes last in memory.
+Tensor laid_out(Edge result, const Axes& fastest) {
+  Axes order = ops::axis_range(0, result->rank());
+  std::ranges::stable_partition(order, [&](int axis) { return !std::ranges::contains(fastest, axis); });
+  return Tensor(result, dense_strides(result->shape, order));
+}
 
 Value apply(Call& in, const Transform& how) {
   Edge x = signal_of(in);
@@ -44,7 +52,10 @@ Value apply(Call& in, const Transform& how) {
     const double power = (how.is_inverse ? 1 : 0) - how.scaling;
     if (power != 0) x = x * ops::power(ops::dim_like(x, length), number_like(x, power));
   }
-  return x->shape.back() == 1 ? Value(ops::squeeze(x, {-1})) : Complex::from_pairs(x).value();
+  if (x->shape.back() == 1) return laid_out(ops::squeeze(x, {-1}), how.axes);
+  Axes fastest = how.axes;
+  fastest.push_back(x->rank() - 1);
+  return ComplexTensor{laid_out(x, fastest)};
 }
 
 Axes transformed_axes(Call& in, int usual_count) {
@@ -137,7 +148,7 @@ Value short_time_transform(Call& in) {
                                                        in.flag("onesided", given->shape.back() == 1)),
                      1, 2);
   if (given->rank() == 2) y = ops::squeeze(y, {0});
-  return in.flag("return_complex", given->shape.back() == 2) ? Complex::from_pairs(y).value() : Value(y);
+  return in.flag("return_complex", given->shape.back() == 2) ? ComplexTensor{Tensor(y)} : Value(y);
 }
 
 Edge cosine_window(Call& in, double constant, double first, double second) {

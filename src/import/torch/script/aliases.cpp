@@ -31,6 +31,7 @@ void Aliases::note_write(const Value& value) {
 
 void Aliases::check(const Value& value) const {
   if (stale_.empty()) return;
+  if (const auto* complex = value.as<ComplexTensor>()) return check(complex->pairs);
   if (const auto found = stale_.find(identity_of(value)); found != stale_.end()) throw Restart{found->second};
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/hash.h"
 #include "base/overloaded.h"
-#include "import/torch/operators/complex.h"
 
 namespace stoker::torch::script {
 namespace {
@@ -51,8 +50,8 @@ Value Evaluation::load(const Pickle& pickle, Pickle::Id id, Loaded& loaded) {
           [&](const Pickle::Dict& dict) { return fill(start(Dict()), dict.items); },
           [&](const Pickle::Tensor& stored) {
             const Edge edge = to_constant(machine_.tracer.root(), *stored);
-            if (stored->holds_pairs) return start(Complex::from_pairs(edge).read_only());
-            return start(Tensor(edge, {stored->strides.begin(), stored->strides.end()}));
+            const Tensor tensor(edge, {stored->strides.begin(), stored->strides.end()});
+            return start(stored->holds_pairs ? ComplexTensor{tensor} : Value(tensor));
           },
           [&](const Pickle::Instance& instance) {
             const Value& object = start(make_object<Instance>(instance.class_name));

@@ -50,7 +50,8 @@ void Machine::spend_on(const Value& value, std::int64_t copies) {
 Nesting Machine::nest() { return {depth_, deepest_nesting}; }
 
 Value Machine::keep(Value value) {
-  if (!has_parts(value) || value.is<Tuple>() || !kept_.try_emplace(identity_of(value).get(), value).second)
+  if (!has_parts(value) || value.is<Tuple, ComplexTensor>() ||
+      !kept_.try_emplace(identity_of(value).get(), value).second)
     return value;
   for (const Value& part : parts_of(value)) spend_on(part);
   return value;

@@ -35,10 +35,13 @@ const PackedItems* packed_items(const Value& list) {
                                                       : nullptr;
 }
 
-bool has_parts(const Value& value) { return value.items() != nullptr || entries_of(value) != nullptr; }
+bool has_parts(const Value& value) {
+  return value.is<Tuple, List, ComplexTensor>() || entries_of(value) != nullptr;
+}
 
 Values parts_of(const Value& whole) {
   if (const Values* items = whole.items()) return *items;
+  if (const auto* complex = whole.as<ComplexTensor>()) return {complex->pairs};
   Values parts;
   for (const auto& [key, value] : *entries_of(whole)->items) parts.insert(parts.end(), {key, value});
   return parts;
@@ -46,6 +49,8 @@ Values parts_of(const Value& whole) {
 
 Value with_parts(const Value& whole, Values parts) {
   if (whole.is<Tuple>()) return Tuple{std::move(parts)};
+  if (const auto* complex = whole.as<ComplexTensor>())
+    return ComplexTensor{*parts.front().as<Tensor>(), complex->is_conjugate};
   Value copy = whole.is<List>()   ? List()
                : whole.is<Dict>() ? Dict()
                                   : make_object<Instance>(whole.type_name());

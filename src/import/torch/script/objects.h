@@ -67,16 +67,18 @@ const PackedItems* packed_items(const Value& list);
 inline Value unassigned() { return ObjectPtr(); }
 inline bool is_unassigned(const Value& value) { return value.is<ObjectPtr>() && !*value.as<ObjectPtr>(); }
 
-// ---- Tuples, lists, dicts and instances alike. The parts of the last two are keys and values in turn.
+// ---- Complex tensors, tuples, lists, dicts and instances alike. The one part of the first is its pairs, and
+// the parts of the last two are keys and values in turn.
 
 bool has_parts(const Value& value);
 Values parts_of(const Value& whole);
 /// A new one of the same kind.
 Value with_parts(const Value& whole, Values parts);
-/// Not for a tuple.
+/// Not for a tuple or a complex tensor.
 void set_parts(const Value& whole, Values parts);
 
-/// What changes when a value is changed in place: a tensor's storage, or the parts of anything but a tuple.
+/// What changes when a value is changed in place: a tensor's storage, or the parts of a list, dict or
+/// instance.
 using Identity = std::shared_ptr<const void>;
 Identity identity_of(const Value& value);
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 import stoker
-from script_checks import Pair, check, randn, scripted
+from script_checks import Pair, check, check_plan, randn, scripted
 
 X = randn(2, 3)
 
@@ -222,6 +222,20 @@ def test_a_complex_tensor_is_a_tensor(device):
         return [isinstance(value, Tensor) for value in values]
 
     check(device, kind, (X,))
+
+
+def test_complex_tensors_cross_branches_and_loops(device):
+    def turn(x: Tensor):
+        z, other = torch.complex(x, x + 1), torch.complex(x * 2, x)
+        if x.sum() > 0:
+            torch.real(z).mul_(2)
+            other = other * z
+        while z.abs().sum() < 100:
+            z = z * 2
+            other[0] += z[0]
+        return z.abs(), torch.view_as_real(other)
+
+    check_plan(device, turn, {"x": X.shape}, (X.abs(),), (-X.abs(),))
 
 
 def test_a_result_gives_out_its_shape(device):

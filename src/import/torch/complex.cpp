@@ -1,0 +1,56 @@
+#include "import/torch/complex.h"
+
+#include "import/torch/aten.h"
+#include "import/torch/types.h"
+
+namespace stoker::torch {
+namespace {
+
+struct ComplexNumber final : Object {
+  ComplexNumber(double real, double imaginary) : real(real), imaginary(imaginary) {}
+  std::string type_name() const override { return "complex"; }
+
+  double real, imaginary;
+};
+
+const ComplexNumber* as_complex_number(const Value& value) {
+  const auto* object = value.as<ObjectPtr>();
+  return object != nullptr ? dynamic_cast<const ComplexNumber*>(object->get()) : nullptr;
+}
+
+}  // namespace
+
+Value complex_number(double real, double imaginary) {
+  return ObjectPtr(std::make_shared<ComplexNumber>(real, imaginary));
+}
+
+ComplexTensor complex_tensor(const Complex& x) {
+  return {Tensor(Complex{x.real, x.imaginary ? x.imaginary : number_like(x.real, 0)}.pairs())};
+}
+
+bool is_complex(const Value& value) {
+  return value.is<ComplexTensor>() || as_complex_number(value) != nullptr;
+}
+
+Value part_of(Tracer& tracer, const Value& value, Part part) {
+  if (const auto* tensor = value.as<ComplexTensor>())
+    return call_operator(tracer, "aten::select", {{tensor->pairs, -1, static_cast<int>(part)}});
+  if (const ComplexNumber* number = as_complex_number(value))
+    return part == Part::real ? number->real : number->imaginary;
+  if (part == Part::real) return value;
+  return value.is<Tensor>() ? call_operator(tracer, "aten::zeros_like", {{value}}) : 0;
+}
+
+Complex read_complex(Tracer& tracer, const Value& value) {
+  const auto* tensor = value.as<ComplexTensor>();
+  return tensor != nullptr ? Complex::from_pairs(tracer.read(tensor->pairs)) : Complex{tracer.edge_of(value)};
+}
+
+std::optional<ComplexTensor> converted_to_complex(Call& in) {
+  const std::optional<DataType> type = in.has("dtype") ? find_part_type(in.integer("dtype")) : std::nullopt;
+  if (!type) return std::nullopt;
+  return complex_tensor(
+      read_complex(in.tracer(), in.value("self")).each([&](Edge x) { return cast(x, *type); }));
+}
+
+}  // namespace stoker::torch

@@ -1,0 +1,28 @@
+#pragma once
+
+// Between PyTorch's complex values and their parts.
+
+#include <optional>
+
+#include "import/torch/call.h"
+#include "ops/complex.h"
+
+namespace stoker::torch {
+
+using ops::Complex;
+
+enum class Part : std::uint8_t { real, imaginary };
+
+Value complex_number(double real, double imaginary);
+/// With a storage of its own.
+ComplexTensor complex_tensor(const Complex& x);
+bool is_complex(const Value& value);
+
+/// Of a tensor or a number, which may be real. That of a complex tensor is a view.
+Value part_of(Tracer& tracer, const Value& value, Part part);
+/// Of a real value, the imaginary part is null.
+Complex read_complex(Tracer& tracer, const Value& value);
+/// A copy of "self" as the call's "dtype", if that is complex.
+std::optional<ComplexTensor> converted_to_complex(Call& in);
+
+}  // namespace stoker::torch

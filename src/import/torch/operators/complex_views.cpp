@@ -1,0 +1,142 @@
+// Operators whose results may share a complex tensor's storage. They are views of its pairs.
+
+#include <array>
+#include <ranges>
+
+#include "import/torch/aten.h"
+#include "import/torch/complex.h"
+#include "import/torch/operators.h"
+#include "import/torch/types.h"
+
+namespace stoker::torch {
+namespace {
+
+const ComplexTensor& self(Call& in) { return *in.value("self").as<ComplexTensor>(); }
+int rank(Call& in) { return self(in).pairs.rank() - 1; }
+
+// ---- To and from real tensors
+
+template <Part Which>
+Value view_of_part(Call& in) {
+  return part_of(in.tracer(), in.value("self"), Which);
+}
+
+Value to_pairs(Call& in) { return call_operator(in.tracer(), "aten::alias", {{self(in).pairs}}); }
+
+Value from_pairs(Call& in) {
+  expect(in.tensor().rank() > 0 && is_float(in.tensor().type()) &&
+             in.tracer().assume(equal(in.tensor().shape().back(), 2)),
+         "the last axis must hold two floats");
+  return ComplexTensor{*call_operator(in.tracer(), "aten::narrow", {{in.tensor(), -1, 0, 2}}).as<Tensor>()};
+}
+
+// ---- Conjugates and conversions
+
+Edge conjugate_pairs(Edge pairs) {
+  const Complex x = Complex::from_pairs(pairs);
+  return Complex{x.real, -x.imaginary}.pairs();
+}
+
+Value conjugate(Call& in) {
+  const auto& [pairs, is_conjugate] = self(in);
+  const View view{conjugate_pairs, [](Edge /*source*/, Edge elements) { return conjugate_pairs(elements); }};
+  return ComplexTensor{{pairs, view, pairs.shape(), pairs.strides()}, !is_conjugate};
+}
+
+Value resolve_conjugate(Call& in) {
+  return self(in).is_conjugate ? call_operator(in.tracer(), "aten::clone", {{self(in)}}) : self(in);
+}
+
+Value converted(Call& in) {
+  std::optional<DataType> type =
+      in.has("dtype") ? find_part_type(in.integer("dtype")) : self(in).pairs.type();
+  if (in.has("other")) type = in.value("other").as<ComplexTensor>()->pairs.type();
+  support_only(type.has_value(), "a conversion of a complex tensor to a real type");
+  const bool copies = in.flag("copy", in.name() == "aten::_to_copy" || in.name() == "aten::clone");
+  const Value pairs =
+      call_operator(in.tracer(), "aten::to", {{self(in).pairs, to_scalar_type(*type), false, copies}});
+  return pairs.as<Tensor>()->storage() == self(in).pairs.storage() ? self(in)
+                                                                   : ComplexTensor{*pairs.as<Tensor>()};
+}
+
+// ---- Views that leave the last axis of the pairs where it is
+
+Value viewed(Call& in, Values arguments) {
+  arguments.insert(arguments.begin(), self(in).pairs);
+  const Value result = call_operator(in.tracer(), in.name(), {std::move(arguments)});
+  const auto wrap = [&](const Value& view) -> Value {
+    const Tensor& pairs = *view.as<Tensor>();
+    return ComplexTensor{pairs, self(in).is_conjugate && pairs.storage() == self(in).pairs.storage()};
+  };
+  if (result.items() == nullptr) return wrap(result);
+  return List(*result.items() | std::views::transform(wrap) | std::ranges::to<Values>());
+}
+
+Value axis(Call& in, Call::Name name, std::optional<std::int64_t> otherwise = {}) {
+  return ir::normalize_axis(in.integer(name, otherwise), rank(in));
+}
+
+List with_last(Dims numbers, int last) {
+  numbers.emplace_back(last);
+  return List(Values(numbers.begin(), numbers.end()));
+}
+
+Value unchanged(Call& in) { return viewed(in, {}); }
+Value resized(Call& in) { return viewed(in, {with_last(in.dims("size"), 2)}); }
+Value swapped(Call& in) { return viewed(in, {axis(in, "dim0", -2), axis(in, "dim1", -1)}); }
+Value divided(Call& in) { return viewed(in, {in.value("sizes"), axis(in, "dim", 0)}); }
+Value flattened(Call& in) { return viewed(in, {axis(in, "start_dim", 0), axis(in, "end_dim", -1)}); }
+Value unsqueezed(Call& in) { return viewed(in, {ir::normalize_axis(in.integer("dim"), rank(in) + 1)}); }
+
+Dims axes(Call& in, Call::Name name) {
+  Dims all;
+  for (const std::int64_t each : in.integers(name)) all.emplace_back(ir::normalize_axis(each, rank(in)));
+  return all;
+}
+
+Value permuted(Call& in) { return viewed(in, {with_last(axes(in, "dims"), rank(in))}); }
+// The last axis is never squeezed, since it has two elements.
+Value squeezed(Call& in) {
+  return in.has("dim") ? viewed(in, {with_last(axes(in, "dim"), -1)}) : unchanged(in);
+}
+
+Value along_axis(Call& in) {
+  Values arguments{axis(in, "dim", 0)};
+  for (const auto& [name, value] : in.arguments()) {
+    if (name != "self" && name != "dim") arguments.push_back(*value);
+  }
+  return viewed(in, std::move(arguments));
+}
+
+constexpr std::string_view one = "self:ComplexTensor";
+
+constexpr auto table = std::to_array<Operator>({
+    {"alias contiguous detach", one, unchanged},
+    {"chunk split split_with_sizes", "self:ComplexTensor sizes dim", divided},
+    {"clone _to_copy", "self:ComplexTensor * dtype", converted},
+    {"conj _conj", one, conjugate},
+    {"expand reshape view _unsafe_view", "self:ComplexTensor size:List * implicit", resized},
+    {"flatten", "self:ComplexTensor start_dim end_dim", flattened},
+    {"imag", one, view_of_part<Part::imaginary>},
+    {"narrow select slice unbind unflatten", "self:ComplexTensor dim a b c", along_axis},
+    {"permute", "self:ComplexTensor dims", permuted},
+    {"real", "self", view_of_part<Part::real>},
+    {"resolve_conj", one, resolve_conjugate},
+    {"squeeze", "self:ComplexTensor dim", squeezed},
+    {"to type_as",
+     "self:ComplexTensor other:ComplexTensor non_blocking copy memory_format | "
+     "self:ComplexTensor dtype:int non_blocking copy memory_format | "
+     "self:ComplexTensor device:Device dtype non_blocking copy memory_format | "
+     "self:ComplexTensor dtype layout device pin_memory non_blocking copy memory_format",
+     converted},
+    {"transpose t mT", "self:ComplexTensor dim0 dim1", swapped},
+    {"unsqueeze", "self:ComplexTensor dim", unsqueezed},
+    {"view_as_complex", "self", from_pairs},
+    {"view_as_real", one, to_pairs},
+});
+
+}  // namespace
+
+Table complex_view_operators() { return table; }
+
+}  // namespace stoker::torch
