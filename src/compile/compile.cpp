@@ -32,6 +32,7 @@ std::vector<NamedPass> pipeline(const BuildOptions& options) {
   // The GPU's kernel for norms reads any layout.
   const Norms norms = is_for_gpu(options) ? Norms::whole : Norms::apart;
   return {
+      {"expand_fourier", expand_fourier, is_for_gpu(options)},
       {"fold_small_constants", fold_small_constants},
       {"recover_functions", recover_functions},
       {"recover_attention", carefully(recover_attention)},

@@ -44,6 +44,8 @@ Kernel make_normalize(const Layout& result, const Layout& x, float epsilon, bool
 Kernel make_attention(const Layout& result, std::span<const Layout> operands, float scale, bool causal,
                       bool allow_bf16);
 
+Kernel make_fourier(const Layout& result, const Layout& x, bool is_inverse);
+
 class PackedWeights;
 
 /// What a matmul and a convolution have in common.

@@ -417,6 +417,13 @@ Edge normalize(Edge x, int axis, double epsilon, bool center) {
   return add_like(x, Normalize{normalize_axis(axis, x->rank()), epsilon, center}, {x}, x->shape);
 }
 
+Edge fourier(Edge x, Fourier op, const Dim& length, int parts) {
+  Dims shape = x->shape;
+  shape.at(shape.size() - 2) = length;
+  shape.back() = parts;
+  return add_like(x, op, {x}, shape);
+}
+
 Edge attention(Edge q, Edge k, Edge v, Edge bias, Attention options) {
   for (const Edge operand : {q, k, v}) expect_rank(operand, 4, "attention");
   k = require_shape(k, {q->shape[0], k->shape[1], k->shape[2], q->shape[3]},

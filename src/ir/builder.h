@@ -99,6 +99,7 @@ Edge softmax(Edge x, int axis);
 Edge normalize(Edge x, int axis, double epsilon, bool center);
 /// `bias` may be null, and broadcasts.
 Edge attention(Edge q, Edge k, Edge v, Edge bias, Attention options);
+Edge fourier(Edge x, Fourier op, const Dim& length, int parts);
 
 // ---- The host's nodes
 

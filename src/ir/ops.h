@@ -194,7 +194,7 @@ struct Conv {
   bool operator==(const Conv&) const = default;
 };
 
-// ---- Composites. `expand` in composite.h defines each in terms of the nodes above.
+// ---- Composites. `expand` in composite.h defines the first three in terms of the nodes above.
 
 /// (x).
 struct Softmax {
@@ -218,6 +218,16 @@ struct Attention {
   /// Query s sees keys up to s only.
   bool causal = false;
   bool operator==(const Attention&) const = default;
+};
+
+/// (x [..., m, P]) gives the discrete Fourier transforms of its lines, as [..., n, Q]. The last axis holds a
+/// real number, or a real and an imaginary part. The type is fp32 or fp64, and `passes::expand_fourier`
+/// defines it.
+struct Fourier {
+  /// A forward transform gives the first n of m bins. An inverse has the length n, which it divides by. If
+  /// its result is real, it takes only the first n / 2 + 1 bins, whose conjugates are the rest.
+  bool is_inverse;
+  bool operator==(const Fourier&) const = default;
 };
 
 // ---- The host's nodes. They stay in their order, whether or not their results are used.
@@ -272,6 +282,6 @@ struct Result {
 
 using Op = std::variant<Input, Constant, Iota, DimValue, Map, Reshape, Transpose, Broadcast, Slice, Pad,
                         Concat, Gather, Scatter, Reduce, ArgReduce, Cumulate, Window, Sort, Nms, MatMul, Conv,
-                        Softmax, Normalize, Attention, Assert, ReadDim, If, Loop, Result>;
+                        Softmax, Normalize, Attention, Fourier, Assert, ReadDim, If, Loop, Result>;
 
 }  // namespace stoker::ir

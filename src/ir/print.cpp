@@ -13,10 +13,10 @@ namespace {
 
 // In the order of `Op`.
 constexpr std::array<std::string_view, std::variant_size_v<Op>> kind_names{
-    "input",  "constant", "iota",   "dim_value", "map",     "reshape", "transpose",  "broadcast",
-    "slice",  "pad",      "concat", "gather",    "scatter", "reduce",  "arg_reduce", "cumulate",
-    "window", "sort",     "nms",    "matmul",    "conv",    "softmax", "normalize",  "attention",
-    "assert", "read_dim", "if",     "loop",      "result"};
+    "input",   "constant", "iota",     "dim_value", "map",     "reshape", "transpose",  "broadcast",
+    "slice",   "pad",      "concat",   "gather",    "scatter", "reduce",  "arg_reduce", "cumulate",
+    "window",  "sort",     "nms",      "matmul",    "conv",    "softmax", "normalize",  "attention",
+    "fourier", "assert",   "read_dim", "if",        "loop",    "result"};
 
 std::string describe(const std::vector<Sliding>& axes) {
   std::string text;
@@ -49,6 +49,7 @@ std::string describe_attributes(const Node& node) {
           [](const Attention& op) {
             return fmt::format(" scale {}{}", op.scale, op.causal ? " causal" : "");
           },
+          [](const Fourier& op) { return std::string(op.is_inverse ? " inverse" : ""); },
           [](const Assert& op) { return fmt::format(" \"{}\"", op.message); },
           [](const ReadDim& op) { return " sets " + to_string(op.symbols); },
           [](const Loop& op) {

@@ -227,6 +227,18 @@ class Verifier {
   void operator()(const Softmax& op) const { expect_float_rows(op.axis); }
   void operator()(const Normalize& op) const { expect_float_rows(op.axis); }
 
+  void operator()(const Fourier& op) const {
+    expect_operands(1);
+    expect_rank_and_type_kept();
+    expect(node_.rank() >= 2 && is_float(node_.type) && !is_half(node_.type),
+           "it takes matrices of fp32 or fp64");
+    expect(std::equal(node_.shape.begin(), node_.shape.end() - 2, x().shape.begin()),
+           "the number of lines changes");
+    expect((x().shape.back() == 1 || x().shape.back() == 2) &&
+               (node_.shape.back() == 2 || (op.is_inverse && node_.shape.back() == 1)),
+           "a number has one part or two");
+  }
+
   void operator()(const Attention& /*op*/) const {
     expect(node_.operands.size() == 3 || node_.operands.size() == 4, "it takes three or four operands");
     for (const Edge operand : node_.operands) {

@@ -1,7 +1,6 @@
 #pragma once
 
-// Fourier transforms as matrix products, worked out in fp64. The last axis of a signal holds a real number,
-// or a real and an imaginary part.
+// The last axis of a signal holds a real number, or a real and an imaginary part.
 
 #include "ops/common.h"
 

@@ -104,6 +104,13 @@ Edge interpolate(Edge x, Edge position, const ResizedAxis& to, const Resizing& h
   return total;
 }
 
+// Taps along the last axis are picked one by one, so that axis goes where the tensor is smallest.
+std::vector<ResizedAxis> cheapest_first(Edge x, std::vector<ResizedAxis> axes) {
+  const auto grows = [&](const ResizedAxis& to) { return to.length.hint() > size(x, to.axis).hint(); };
+  std::ranges::reverse(std::ranges::stable_partition(axes, std::not_fn(grows)));
+  return axes;
+}
+
 }  // namespace
 
 Edge resize(Edge x, const std::vector<ResizedAxis>& axes, const Resizing& how) {
@@ -111,7 +118,7 @@ Edge resize(Edge x, const std::vector<ResizedAxis>& axes, const Resizing& how) {
   if (how.filter != Filter::nearest && !is_float(type))
     x = cast(x, size_of(type) < 4 ? DataType::fp32 : DataType::fp64);
   Edge is_outside;
-  for (ResizedAxis to : axes) {
+  for (ResizedAxis to : cheapest_first(x, axes)) {
     const std::optional<std::int64_t> factor = whole_factor(x, to);
     const bool is_cropped =
         how.mapping == Mapping::crop && (uniform_value(to.start) != 0 || uniform_value(to.end) != 1);

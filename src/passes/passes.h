@@ -21,6 +21,9 @@ struct Care {
   bool keeps(const ir::Node& node) const { return std::ranges::contains(kept, node.origin); }
 };
 
+/// Turns Fourier transforms into matrix products, for a target that has no kernel for them.
+ir::GraphPtr expand_fourier(const ir::Graph& graph);
+
 /// Computes every float in at least fp32, whatever type the model gave it.
 ir::GraphPtr widen_halves(const ir::Graph& graph);
 

@@ -3,6 +3,7 @@
 #include "base/overloaded.h"
 #include "ir/builder.h"
 #include "ir/rewrite.h"
+#include "ir/traits.h"
 #include "passes/normalize_in_place.h"
 #include "passes/passes.h"
 
@@ -120,7 +121,7 @@ std::optional<Op> before_transpose(const Op& op, const Axes& order) {
 
 GraphPtr sink_transposes(const Graph& graph, Norms norms) {
   return rewrite(graph, [norms](Graph& copy, Edge old, Edges operands) -> Edge {
-    if (operands.empty() || old->is_fixed) return {};
+    if (operands.empty() || old->is_fixed || picks_many_rows(*old)) return {};
     if (old->is<Normalize>() && norms == Norms::apart) {
       if (const Edge apart = normalize_in_place(operands[0], *old->as<Normalize>())) return apart;
     }

@@ -4,6 +4,7 @@
 #include "base/data_type.h"
 #include "ir/builder.h"
 #include "ir/rewrite.h"
+#include "ir/traits.h"
 #include "passes/passes.h"
 
 namespace stoker::passes {
@@ -56,9 +57,7 @@ Edge split_top(const Node& slice, Edge sorted) {
   const Sort& op = *sorted->as<Sort>();
   const Slice& part = *slice.as<Slice>();
   const std::int64_t count = slice.shape[op.axis].bounds().max;
-  if (!is_float(sorted->operands[0]->type) || part.starts[op.axis] != 0 || part.steps[op.axis] != 1 ||
-      count < 1 || count > most_taken)
-    return {};
+  if (!is_float(sorted->operands[0]->type) || count < 1 || count > most_taken) return {};
   return sorted->graph->add(part, {sort_best(sorted->operands[0], op, count)}, {slice.type, slice.shape});
 }
 
@@ -82,7 +81,7 @@ GraphPtr split_long_lines(const Graph& graph) {
   return rewrite(graph, [&](Graph&, Edge old, const Edges& in) -> Edge {
     if (old->is_fixed) return {};
     if (const auto* op = old->as<Cumulate>()) return split_running_sum(in[0], *op);
-    const bool is_top = old->is<Slice>() && in[0]->is<Sort>() && uses.only_user(old->operands[0]);
+    const bool is_top = takes_top(*old) && in[0]->is<Sort>() && uses.only_user(old->operands[0]);
     return is_top ? split_top(*old, in[0]) : Edge();
   });
 }

@@ -15,7 +15,7 @@
 
 namespace stoker::plan {
 
-inline constexpr std::uint32_t format_version = 3;
+inline constexpr std::uint32_t format_version = 4;
 
 /// The weights are checksummed, read and copied in chunks of this size.
 inline constexpr std::size_t chunk_bytes = std::size_t{2} << 20;

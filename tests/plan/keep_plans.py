@@ -108,6 +108,17 @@ def ranking(random):
     }
 
 
+def spectrum(random):
+    model = from_text(
+        """spectrum (float[2, 12, 1] wave) => (float[2, 7, 2] bins, float[2, 7, 2] back) {
+            bins = DFT<onesided = 1>(wave)
+            back = DFT<inverse = 1>(bins)
+        }""",
+        opset=20,
+    )
+    return model, {"wave": normal(random, 2, 12, 1)}
+
+
 class Smoother(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -129,7 +140,7 @@ def keep_state(folder):
 def main(folder):
     folder.mkdir()
     keep_state(folder)
-    for make in (picture, text, control, detections, ranking):
+    for make in (picture, text, control, detections, ranking, spectrum):
         model, inputs = make(np.random.default_rng(0))
         names = [output.name for output in model.graph.output]
         outputs = dict(zip(names, open_onnxruntime(model).run(names, inputs), strict=True))

@@ -1,10 +1,13 @@
 // A gather whose result only a map reads becomes a lookup in that map, and is never stored.
 
 #include "codegen/cpu/lowering.h"
+#include "ir/traits.h"
 
 namespace stoker::codegen::cpu {
 
 View Lowering::lower(Edge node, const ir::Gather& op) {
+  if (const View& table = operand(node, 0); ir::picks_many_rows(*node))
+    placement_.set_view(node->operands[0], steps_.conform(table, table.type, &View::is_packed));
   Dims shape = node->shape;
   shape[op.axis] = node->operands[0]->shape[op.axis];
   const View x = operand(node, 0).broadcast(shape);

@@ -5,6 +5,7 @@
 
 #include "codegen/cpu/lowering.h"
 #include "ir/builder.h"
+#include "ir/traits.h"
 
 namespace stoker::codegen::cpu {
 namespace {
@@ -67,8 +68,7 @@ View Lowering::lower(Edge node, const ir::ArgReduce& op) {
 // Where a slice takes only the first positions, as for the top k, the view has no others.
 View Lowering::lower(Edge node, const ir::Sort& op) {
   const Edge user = uses_.only_user(node);
-  const auto* slice = user ? user->as<ir::Slice>() : nullptr;
-  const bool is_partial = slice != nullptr && slice->starts[op.axis] == 0 && slice->steps[op.axis] == 1;
+  const bool is_partial = user && ir::takes_top(*user);
   Dims shape = node->shape;
   if (is_partial) shape[op.axis] = user->shape[op.axis];
   return lower_positions(
@@ -153,6 +153,19 @@ View Lowering::lower(Edge node, const ir::Attention& op) {
   step.scale = op.scale;
   step.causal = op.causal;
   step.allow_bf16 = rounding_.allows_bf16(node);
+  return result;
+}
+
+// The parts of the result lie apart, so that what follows reads each as whole vectors.
+View Lowering::lower(Edge node, const ir::Fourier& op) {
+  ir::Axes parts_last(node->rank());
+  std::ranges::iota(parts_last, 1);
+  parts_last.back() = 0;
+  Dims shape = node->shape;
+  std::ranges::rotate(shape, shape.end() - 1);
+  View result = steps_.temporary(node->type, shape).transposed(parts_last);
+  steps_.add(CpuOperation::fourier, result, {steps_.as_type(operand(node, 0), node->type)}).inverse =
+      op.is_inverse;
   return result;
 }
 

@@ -66,6 +66,7 @@ class Lowering {
   View lower(Edge node, const ir::Nms& op);
   View lower(Edge node, const ir::Softmax& op);
   View lower(Edge node, const ir::Attention& op);
+  View lower(Edge node, const ir::Fourier& op);
   View lower_positions(Edge node, plan::CpuOperation operation, int axis, bool descending,
                        const View& result);
   View lower_along_last_axis(Edge node, int axis);

@@ -54,6 +54,7 @@ class Factory {
       case CpuOperation::conv: return conv();
       case CpuOperation::softmax:
       case CpuOperation::normalize: return softmax_or_normalize();
+      case CpuOperation::fourier: return fourier();
       default: return attention();
     }
   }
@@ -244,6 +245,17 @@ class Factory {
     }
     if (is_softmax) return make_softmax(result(), x());
     return make_normalize(result(), x(), static_cast<float>(step_.epsilon()), step_.center(), function());
+  }
+
+  Kernel fourier() const {
+    const int rank = std::max(result().rank(), 2);
+    expect_operands(1, rank);
+    const Index taken = x().dims[rank - 2], given = result().dims[rank - 2], parts = result().dims.back();
+    expect((x().type == DataType::fp32 || x().type == DataType::fp64) && result().type == x().type);
+    expect(result().dims == with_size(with_size(x().dims, rank - 2, given), rank - 1, parts));
+    expect((x().dims.back() == 1 || x().dims.back() == 2) && parts <= 2);
+    expect(step_.inverse() ? taken == (parts == 1 ? given / 2 + 1 : given) : given <= taken);
+    return make_fourier(result(), x(), step_.inverse());
   }
 
   Kernel attention() const {

@@ -24,7 +24,7 @@ DRAWN = [
     "test_training_dropout_mask",
 ]
 # Where the answer is 0 they expect 1.9e-7, the rounding error of an fp32 transform, which is over their own
-# tolerance. NumPy's fp64 transform stands in for their values.
+# tolerance. The GPU works in fp64, so there NumPy's fp64 transform stands in for their values.
 NOISY = ["test_dft_inverse", "test_dft_inverse_opset19"]
 
 
@@ -49,14 +49,14 @@ def read_value(path, declared):
     return convert(kind.FromString(path.read_bytes()))
 
 
-def read_case(case):
+def read_case(case, device="cpu"):
     model = onnx.load(case / "model.onnx")
     weights = {initializer.name for initializer in model.graph.initializer}
     fed = [value for value in model.graph.input if value.name not in weights]
     folder = case / "test_data_set_0"
     inputs = {value.name: read_value(folder / f"input_{i}.pb", value) for i, value in enumerate(fed)}
     outputs = [read_value(folder / f"output_{i}.pb", value) for i, value in enumerate(model.graph.output)]
-    if case.name in NOISY:
+    if case.name in NOISY and device != "cpu":
         exact = np.fft.ifft(inputs["x"].astype(np.float64).view(np.complex128), axis=1)
         outputs = [np.ascontiguousarray(exact).view(np.float64).astype(np.float32)]
     return model, inputs, outputs
@@ -81,7 +81,7 @@ def assert_close(actual, expected, case):
 
 @pytest.mark.parametrize("case", [case for case in CASES if not reason_for(case)], ids=lambda case: case.name)
 def test_passes(case, device):
-    model, inputs, expected = read_case(case)
+    model, inputs, expected = read_case(case, device)
     assert_close(onnx_backend.prepare(model, device.upper()).run(inputs), expected, case)
 
 

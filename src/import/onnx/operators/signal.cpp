@@ -66,7 +66,7 @@ Edge mel_weight_matrix(Call& in) {
               in.type("output_datatype", DataType::fp32));
 }
 
-constexpr std::string_view transform_note = "Works in fp64.";
+constexpr std::string_view transform_note = "On a GPU it is matrix products in fp64.";
 
 constexpr auto table = std::to_array<Operator>({
     {"BlackmanWindow", 17, blackman_window},

@@ -46,7 +46,6 @@ Value apply(Call& in, const Transform& how) {
     const Dim own = x->shape[how.axes[i]];
     const Dim usual = how.is_inverse && is_one_sided ? 2 * (own - 1) : own;
     const Dim length = how.lengths.empty() || how.lengths[i] == -1 ? usual : how.lengths[i];
-    require(in.graph(), less(0, length), "the length must be positive");
     x = (how.is_inverse ? ops::inverse_fourier_transform : ops::fourier_transform)(x, how.axes[i], length,
                                                                                    is_one_sided);
     const double power = (how.is_inverse ? 1 : 0) - how.scaling;
