@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "cpu/memory.h"
 
@@ -42,7 +43,6 @@ Interpreter::Interpreter(const Program& program, std::vector<Layout> layouts, st
     : layouts_(std::move(layouts)),
       lookups_(std::from_range, lookups),
       values_(program.size()),
-      operations_(choose_operations(program)),
       input_count_(program.first_literal()),
       first_instruction_(program.first_instruction()) {
   join_axes(layouts_, 2, 1);
@@ -53,6 +53,7 @@ Interpreter::Interpreter(const Program& program, std::vector<Layout> layouts, st
     widest = std::max(widest, values_[i].element_size);
   }
   for (int i = 0; const Lookup& lookup : lookups_) values_[lookup.table].lookup = i++;
+  operations_ = choose_operations(program, [&](Term term) { return find_blend(term); });
   const Index slots = std::max(assign_slots(), 1);
   slot_bytes_ = std::min<Index>(greatest_slot_bytes, stack_bytes / slots / cache_line * cache_line);
   block_elements_ = slot_bytes_ / widest;
@@ -63,11 +64,28 @@ Interpreter::Interpreter(const Program& program, std::vector<Layout> layouts, st
   }
 }
 
+bool Interpreter::picks_same_columns(const Lookup& lookup) const {
+  return layouts_[lookup.indices].strides.end()[-2] == 0 && layouts_[lookup.table].strides.back() == 0 &&
+         layouts_[lookup.table].element_size() == sizeof(float) && lookup.picker.stride == sizeof(float) &&
+         std::in_range<std::int32_t>(lookup.picker.count);
+}
+
+Blend Interpreter::find_blend(Term term) const {
+  if (values_[term.table].lookup < 0 || term.weights >= input_count_ || values_[term.weights].lookup >= 0)
+    return nullptr;
+  const Lookup& lookup = lookups_[values_[term.table].lookup];
+  const Layout& weights = layouts_[term.weights];
+  if (layouts_[term.table].is_packed() && layouts_[lookup.indices].strides.back() == 0 &&
+      weights.strides.back() == 0)
+    return blends().of_rows;
+  return picks_same_columns(lookup) && weights.is_packed() ? blends().of_columns : nullptr;
+}
+
 int Interpreter::assign_slots() {
   if (operations_.empty()) return 0;
   std::vector<int> last_use(values_.size(), -1);
   for (const Operation& operation : operations_) {
-    for (const int operand : operation.operands) last_use[operand] = operation.result;
+    for (const int operand : operation.reads()) last_use[operand] = operation.result;
   }
   int slots = 0;
   for (int i = 0; i < first_instruction_; ++i) {
@@ -80,7 +98,7 @@ int Interpreter::assign_slots() {
     if (unused.empty()) unused.push_back(slots++);
     values_[operation.result].slot = unused.back();
     unused.pop_back();
-    for (const int operand : operation.operands) {
+    for (const int operand : operation.reads()) {
       if (operand < first_instruction_ || last_use[operand] != operation.result) continue;
       unused.push_back(values_[operand].slot);
       last_use[operand] = -1;
@@ -125,8 +143,10 @@ void Interpreter::place_literals(State& state, const Region& region) const {
 
 void Interpreter::run_plane(State& state, Index rows, Index columns) const {
   const bool is_plain_copy = operations_.empty() && block_columns_ == block_elements_ && columns >= 8;
-  const Index block_columns = is_plain_copy ? columns : std::min(columns, block_columns_);
-  const Index block_rows = is_plain_copy ? rows : block_elements_ / block_columns;
+  const bool is_one_block = is_plain_copy || (operations_.size() == 1 && operations_[0].blend != nullptr &&
+                                              values_.back().slot < 0);
+  const Index block_columns = is_one_block ? columns : std::min(columns, block_columns_);
+  const Index block_rows = is_one_block ? rows : block_elements_ / block_columns;
   for (Index row = 0; row < rows; row += block_rows) {
     for (Index column = 0; column < columns; column += block_columns) {
       run_block(state,
@@ -141,6 +161,12 @@ void Interpreter::fetch(State& state, int input, const Matrix& to, const Region&
   if (value.lookup < 0) return copy(to, from, block.rows, block.columns, value.element_size);
   const Lookup& lookup = lookups_[value.lookup];
   const Matrix indices = state.matrices[lookup.indices].from(block.row, block.column);
+  if (block.rows > 1 && to.column_stride == value.element_size && picks_same_columns(lookup)) {
+    const Tap tap{.table = from, .indices = indices, .picker = lookup.picker};
+    state.are_indices_within &=
+        blends().pick_columns({to.data, to.row_stride}, {&tap, 1}, block.rows, block.columns);
+    return;
+  }
   state.are_indices_within &=
       lookup.picker.gather({to, indices, from, block.rows, block.columns}, value.element_size);
 }
@@ -164,6 +190,18 @@ void Interpreter::load_inputs(State& state, const Region& block) const {
   }
 }
 
+[[gnu::noinline]] void Interpreter::blend(State& state, const Operation& operation, Tile to,
+                                          const Region& block) const {
+  const auto matrix = [&](int input) { return state.matrices[input].from(block.row, block.column); };
+  std::array<Tap, most_taps> taps;  // NOLINT(*-member-init)
+  std::ranges::transform(operation.terms, taps.begin(), [&](Term term) -> Tap {
+    const Lookup& lookup = lookups_[values_[term.table].lookup];
+    return {matrix(term.table), matrix(lookup.indices), matrix(term.weights), lookup.picker};
+  });
+  state.are_indices_within &=
+      operation.blend(to, std::span(taps).first(operation.terms.size()), block.rows, block.columns);
+}
+
 [[gnu::flatten]] void Interpreter::run_block(State& state, const Region& block) const {
   const Matrix result = state.matrices[input_count_].from(block.row, block.column);
   Value last = values_.back();
@@ -176,12 +214,16 @@ void Interpreter::load_inputs(State& state, const Region& block) const {
   load_inputs(state, block);
   for (const Operation& operation : operations_) {
     const Value& value = values_[operation.result];
-    const auto& [a, b, c] = operation.operands;
-    const std::array operands{state.tile(a), state.tile(b), state.tile(c)};
     const Tile tile = value.slot < 0 ? Tile{result.data, result.row_stride}
                                      : Tile{state.stack.data() + value.slot * slot_bytes_,
                                             block.columns * value.element_size};
     state.place(operation.result, tile);
+    if (operation.blend != nullptr) {
+      blend(state, operation, tile, block);
+      continue;
+    }
+    const auto& [a, b, c] = operation.operands;
+    const std::array operands{state.tile(a), state.tile(b), state.tile(c)};
     const auto is_dense = [&](int i) { return state.strides[i] == block.columns * values_[i].element_size; };
     if (state.joins_rows && is_dense(operation.result) && std::ranges::all_of(operation.operands, is_dense)) {
       operation(tile, operands.data(), 1, block.rows * block.columns);

@@ -37,11 +37,14 @@ class Interpreter {
 
   struct State;
 
+  bool picks_same_columns(const Lookup& lookup) const;
+  Blend find_blend(Term term) const;
   int assign_slots();
   void place_literals(State& state, const Region& region) const;
   void run_plane(State& state, Index rows, Index columns) const;
   void fetch(State& state, int input, const Matrix& to, const Region& block) const;
   void load_inputs(State& state, const Region& block) const;
+  void blend(State& state, const Operation& operation, Tile to, const Region& block) const;
   void run_block(State& state, const Region& block) const;
 
   std::vector<Layout> layouts_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 namespace stoker::kernels {
 namespace {
@@ -50,7 +51,27 @@ std::optional<Operation> as_ramp(const Program& program, Value result) {
   return Operation{.result = result, .operands = {x, x, x}, .ramp = ramp};
 }
 
-Operation choose_operation(const Program& program, Value result) {
+// A sum of products that runs from left to right.
+std::optional<Operation> as_blend(const Program& program, Value result, const FindBlend& find_blend) {
+  Operation operation{.result = result};
+  const auto take_term = [&](Value value) {
+    const Instruction* product = match(program, value, Opcode::mul);
+    if (product == nullptr || operation.terms.size() == most_taps) return false;
+    const Term term{product->slots[0], product->slots[1]};
+    const Blend blend = find_blend(term);
+    operation.terms.insert(operation.terms.begin(), term);
+    return blend != nullptr &&
+           (std::exchange(operation.blend, blend) == blend || operation.terms.size() == 1);
+  };
+  Value rest = result;
+  for (; const Instruction* sum = match(program, rest, Opcode::add); rest = sum->slots[0]) {
+    if (!take_term(sum->slots[1])) return std::nullopt;
+  }
+  return take_term(rest) ? std::optional(operation) : std::nullopt;
+}
+
+Operation choose_operation(const Program& program, Value result, const FindBlend& find_blend) {
+  if (const std::optional<Operation> blend = as_blend(program, result, find_blend)) return *blend;
   if (const std::optional<Operation> silu = as_silu(program, result)) return *silu;
   if (const std::optional<Operation> ramp = as_ramp(program, result)) return *ramp;
   const Instruction& instruction = *program.instruction(result);
@@ -65,14 +86,14 @@ Operation choose_operation(const Program& program, Value result) {
 
 }  // namespace
 
-std::vector<Operation> choose_operations(const Program& program) {
+std::vector<Operation> choose_operations(const Program& program, const FindBlend& find_blend) {
   std::vector<Operation> operations;
   std::vector<bool> is_live(program.size());
   is_live.back() = true;
   for (int value = program.size() - 1; value >= program.first_instruction(); --value) {
     if (!is_live[value]) continue;
-    operations.push_back(choose_operation(program, value));
-    for (const Value operand : operations.back().operands) is_live[operand] = true;
+    operations.push_back(choose_operation(program, value, find_blend));
+    for (const Value operand : operations.back().reads()) is_live[operand] = true;
   }
   std::ranges::reverse(operations);
   return operations;

@@ -24,6 +24,12 @@ struct Picker {
                                          : pair_up<std::int64_t>(*this, block, use);
   }
 
+  /// Where a stored index points along the further axis. It is negative if that is out of range.
+  Index position(const std::byte* index) const {
+    return index_type == DataType::int32 ? position_as<std::int32_t>(index)
+                                         : position_as<std::int64_t>(index);
+  }
+
   // Each copies one way between the pairs, and gives false at an index out of range.
   bool gather(const Block& block, Index element_size) const;
   bool scatter(const Block& block, Index element_size) const;
@@ -33,13 +39,18 @@ struct Picker {
   Index count, stride;
 
  private:
+  template <class Stored>
+  Index position_as(const std::byte* stored) const {
+    const Index index = *as<Stored>(stored);
+    return index < 0 ? index + count : index < count ? index : -1;
+  }
+
   // What is passed by value cannot be changed by the stores of `use`, so it stays in registers.
   template <class Stored, class Use>
   static bool pair_up(Picker picker, Block block, const Use& use) {
     const auto pick = [&](Index row, Index column, Index size) {
-      Index index = *as<Stored>(block.indices.at(row, column));
-      if (index < 0) index += picker.count;
-      if (index < 0 || index >= picker.count) return false;
+      const Index index = picker.position_as<Stored>(block.indices.at(row, column));
+      if (index < 0) return false;
       Matrix indexed = block.indexed.from(row, column);
       indexed.data += index * picker.stride;
       use(block.plain.from(row, column), indexed, size);

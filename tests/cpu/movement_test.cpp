@@ -271,6 +271,48 @@ TEST(CpuIndexing, ALookupSurvivesAnyReshape) {
   }
 }
 
+// As in a resize: indices and weights vary along one axis, and the indices rise at some rate or are
+// scattered.
+TEST(CpuIndexing, WeightedLookupsAddUp) {
+  for (int seed = 0; seed < 150; ++seed) {
+    Trial trial(seed);
+    const Shape shape = trial.any_shape(3);
+    const auto axis = static_cast<int>(trial.between(0, 2));
+    const Index rate = trial.one_of({1, 4, 11, 30, 1001}), size = trial.one_of({3, 17, 200});
+    const Array x = trial.integers(DataType::fp32, with(shape, axis, size));
+    const Edge table = trial.chance(0.7) ? trial.input(x) : trial.strided(x);
+    const Shape line = with({1, 1, 1}, axis, shape[axis]);
+    const Index taps = trial.between(0, 5);
+    Array expected(x.type, shape);
+    Edge total;
+    for (Index tap = 0; tap < std::max<Index>(taps, 1); ++tap) {
+      const Array indices(trial.one_of({DataType::int32, DataType::int64}), line,
+                          [&](const Shape& i) { return (i[axis] * rate / 4 + tap) % (2 * size) - size; });
+      const Array weights = taps > 0 ? trial.integers(x.type, line) : trial.integers(x.type, line, 1, 1);
+      Edge term = ir::gather(table, trial.input(indices), axis);
+      if (taps > 0) term = term * trial.input(weights);
+      total = total ? total + term : term;
+      for_each_index(shape, [&](const Shape& i) {
+        expected.set(i, expected.at(i) + weights.at(i) * x.at(indexed(i, indices, axis, size)));
+      });
+    }
+    const bool goes_on = trial.chance(0.3);
+    ASSERT_TRUE(
+        agree(trial.run(goes_on ? -total : total),
+              {x.type, shape, [&](const Shape& i) { return goes_on ? -expected.at(i) : expected.at(i); }}));
+  }
+}
+
+TEST(CpuIndexing, AWeightedLookupOutOfRangeFails) {
+  for (const int axis : {0, 1}) {
+    Trial trial(axis);
+    const Shape line = with({1, 1}, axis, 20);
+    const Edge indices = trial.input({DataType::int64, line, [&](const Shape& i) { return i[axis] + 1; }});
+    const Edge picked = ir::gather(trial.input(trial.reals(DataType::fp32, {20, 20})), indices, axis);
+    EXPECT_THROW(trial.run(picked * trial.input(trial.reals(DataType::fp32, line))), Error);
+  }
+}
+
 TEST(CpuIndexing, ALookupIsNotTakenForItsFirstEntry) {
   Trial trial(0);
   const Edge x = trial.input({DataType::fp32, {4}, [](const Shape& i) { return 10 + i[0]; }}, true);
