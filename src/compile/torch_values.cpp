@@ -57,7 +57,8 @@ class OutputWriter {
     }
     const auto* instance = torch::script::object_as<Instance>(value);
     const auto* dict = instance != nullptr ? &instance->attributes : value.as<torch::Dict>();
-    if (dict == nullptr) fail(ErrorCode::unsupported, "{} cannot be returned", value.type_name());
+    if (dict == nullptr)
+      fail(ErrorCode::unsupported, "{} cannot be returned, or kept in an attribute", value.type_name());
     Recipe::Whole whole{instance != nullptr ? Kind::object : Kind::dict};
     if (instance != nullptr) whole.class_name = instance->class_name;
     for (const auto& [key, item] : *dict->items) {

@@ -65,7 +65,9 @@ Interpreter::Interpreter(const Program& program, std::vector<Layout> layouts, st
 }
 
 bool Interpreter::picks_same_columns(const Lookup& lookup) const {
-  return layouts_[lookup.indices].strides.end()[-2] == 0 && layouts_[lookup.table].strides.back() == 0 &&
+  const Layout& indices = layouts_[lookup.indices];
+  return indices.dims.end()[-2] > 1 && indices.strides.end()[-2] == 0 &&
+         layouts_[lookup.table].strides.back() == 0 &&
          layouts_[lookup.table].element_size() == sizeof(float) && lookup.picker.stride == sizeof(float) &&
          std::in_range<std::int32_t>(lookup.picker.count);
 }

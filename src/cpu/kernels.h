@@ -37,7 +37,7 @@ Kernel make_sort(const Layout& result, const Layout& x, bool descending);
 
 Kernel make_nms(const Layout& result, const Layout& boxes, const Layout& scores);
 
-Kernel make_softmax(const Layout& result, const Layout& x);
+Kernel make_softmax(const Layout& result, const Layout& x, bool gives_logarithm);
 Kernel make_normalize(const Layout& result, const Layout& x, float epsilon, bool center,
                       const std::optional<Function>& epilogue);
 /// `operands` are q, k, v and perhaps a bias.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <utility>
 
 namespace stoker::kernels {
 namespace {
@@ -59,9 +58,10 @@ std::optional<Operation> as_blend(const Program& program, Value result, const Fi
     if (product == nullptr || operation.terms.size() == most_taps) return false;
     const Term term{product->slots[0], product->slots[1]};
     const Blend blend = find_blend(term);
+    if (blend == nullptr || (!operation.terms.empty() && blend != operation.blend)) return false;
+    operation.blend = blend;
     operation.terms.insert(operation.terms.begin(), term);
-    return blend != nullptr &&
-           (std::exchange(operation.blend, blend) == blend || operation.terms.size() == 1);
+    return true;
   };
   Value rest = result;
   for (; const Instruction* sum = match(program, rest, Opcode::add); rest = sum->slots[0]) {

@@ -7,14 +7,15 @@
 
 namespace stoker::kernels {
 
-Kernel make_softmax(const Layout& result, const Layout& x) {
-  return {[=, softmax = row_routines().softmax](const Call& call) {
-    const Tile to{call.result, result.strides[0]};
-    const Tile from{call.operands[0], x.strides[0]};
-    parallel_for(call.threads, x.dims[0], 4 * x.elements(), [&](Index begin, Index end, int) {
-      softmax(to.from(begin), from.from(begin), end - begin, x.dims[1]);
-    });
-  }};
+Kernel make_softmax(const Layout& result, const Layout& x, bool gives_logarithm) {
+  return {
+      [=, softmax = gives_logarithm ? row_routines().log_softmax : row_routines().softmax](const Call& call) {
+        const Tile to{call.result, result.strides[0]};
+        const Tile from{call.operands[0], x.strides[0]};
+        parallel_for(call.threads, x.dims[0], 4 * x.elements(), [&](Index begin, Index end, int) {
+          softmax(to.from(begin), from.from(begin), end - begin, x.dims[1]);
+        });
+      }};
 }
 
 Kernel make_normalize(const Layout& result, const Layout& x, float epsilon, bool center,

@@ -45,6 +45,7 @@ inline constexpr Index least_searched_columns = 16;
 /// Vector routines for fp32 that look at whole rows or columns.
 struct RowRoutines {
   void (*softmax)(Tile result, Tile x, Index rows, Index columns);
+  void (*log_softmax)(Tile result, Tile x, Index rows, Index columns);
   void (*normalize)(Tile result, Tile x, Index rows, Index columns, float epsilon, bool center);
   /// The position of the first NaN, or else of the first element that is greatest when multiplied by `sign`.
   Index (*find_greatest)(const float* row, Index columns, float sign);

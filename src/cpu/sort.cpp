@@ -91,24 +91,27 @@ void find_best_of_each(Index* positions, Line first, Index lines) {
 // Room for twice as many as are wanted keeps the time linear.
 Index room_for(Index count, Index length) { return std::min(2 * count + 8, length); }
 
-// Puts the least `count` entries first, in order. The keys are XORed with `flip`.
-template <class T>
-void find_least(Entry* entries, Index count, Line line, Key flip) {
+// Puts the best `count` entries first, in order.
+template <class T, bool descending>
+void put_best_first(Entry* entries, Index count, Line line) {
+  const auto entry = [&](Index i) { return Entry{key_of(line.at<T>(i)) ^ (descending ? ~Key{0} : 0), i}; };
   Entry* const full = entries + room_for(count, line.length);
   Entry* end = entries;
-  const auto drop_greatest = [&] {
+  const auto drop_worst = [&] {
     std::nth_element(entries, entries + count - 1, end);
     end = entries + count;
-    return end[-1].key;
+    return line.at<T>(end[-1].position);
   };
-  Key limit = ~Key{0};
-  for (Index i = 0; i < line.length; ++i) {
-    const Key key = key_of(line.at<T>(i)) ^ flip;
-    if (key > limit) continue;
-    if (end == full) limit = drop_greatest();
-    *end++ = {key, i};
+  Index i = 0;
+  for (; end < full; ++i) *end++ = entry(i);
+  if (count == line.length) return std::sort(entries, end);
+  for (auto limit = drop_worst(); i < line.length; ++i) {
+    if (const auto value = line.at<T>(i); descending ? value <= limit : value >= limit) [[likely]]
+      continue;
+    if (end == full) limit = drop_worst();
+    *end++ = entry(i);
   }
-  if (end > entries + count) drop_greatest();
+  drop_worst();
   std::sort(entries, end);
 }
 
@@ -168,11 +171,12 @@ Kernel make_arg_reduce(const Layout& result, const Layout& x, bool descending) {
 
 Kernel make_sort(const Layout& result, const Layout& x, bool descending) {
   const Index count = result.dims[1];
-  const auto find = with_element(x.type, []<class T>(T) { return &find_least<T>; });
+  const auto find = with_element(
+      x.type, [&]<class T>(T) { return descending ? &put_best_first<T, true> : &put_best_first<T, false>; });
   const auto run = [=](const Call& call) {
     for_each_line(call, result, x, [&](std::byte* to, Line line, int thread) {
       auto* entries = as<Entry>(call.memory_of(thread));
-      find(entries, count, line, descending ? ~Key{0} : 0);
+      find(entries, count, line);
       for (Index i = 0; i < count; ++i) *as<Index>(to + i * result.strides[1]) = entries[i].position;
     });
   };

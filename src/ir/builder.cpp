@@ -413,6 +413,10 @@ Edge softmax(Edge x, int axis) {
   return add_like(x, Softmax{normalize_axis(axis, x->rank())}, {x}, x->shape);
 }
 
+Edge log_softmax(Edge x, int axis) {
+  return add_like(x, Softmax{normalize_axis(axis, x->rank()), true}, {x}, x->shape);
+}
+
 Edge normalize(Edge x, int axis, double epsilon, bool center) {
   return add_like(x, Normalize{normalize_axis(axis, x->rank()), epsilon, center}, {x}, x->shape);
 }

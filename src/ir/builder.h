@@ -96,6 +96,7 @@ Edge sort(Edge x, int axis, bool descending);
 Edge matmul(Edge a, Edge b);
 Edge conv(Edge x, Edge weights, std::vector<Sliding> axes, std::int64_t groups = 1);
 Edge softmax(Edge x, int axis);
+Edge log_softmax(Edge x, int axis);
 Edge normalize(Edge x, int axis, double epsilon, bool center);
 /// `bias` may be null, and broadcasts.
 Edge attention(Edge q, Edge k, Edge v, Edge bias, Attention options);

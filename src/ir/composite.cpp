@@ -15,9 +15,11 @@ constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 
 Edge widen(Edge x) { return is_half(x->type) ? cast(x, DataType::fp32) : x; }
 
-Edge softmax_body(Edge x, int axis) {
-  const Edge powers = map(Opcode::exp, {x - reduce(Reduction::max, x, {axis})});
-  return powers / reduce(Reduction::sum, powers, {axis});
+Edge softmax_body(Edge x, const Softmax& op) {
+  const Edge shifted = x - reduce(Reduction::max, x, {op.axis});
+  const Edge powers = map(Opcode::exp, {shifted});
+  const Edge total = reduce(Reduction::sum, powers, {op.axis});
+  return op.gives_logarithm ? shifted - map(Opcode::log, {total}) : powers / total;
 }
 
 Edge normalize_body(Edge x, const Normalize& op) {
@@ -51,12 +53,12 @@ Edge attention_body(const Node& node, const Attention& op) {
     scores = select(is_seen, scores, hidden);
   }
   const Edge is_blind = map(Opcode::equal, {reduce(Reduction::max, scores, {3}), hidden});
-  const Edge weights = select(is_blind, number_like(scores, 0), softmax_body(scores, 3));
+  const Edge weights = select(is_blind, number_like(scores, 0), softmax_body(scores, {3}));
   return reshape(matmul(by_group(weights), v), node.shape);
 }
 
 Edge body(const Node& node) {
-  if (const auto* op = node.as<Softmax>()) return softmax_body(widen(node.operands[0]), op->axis);
+  if (const auto* op = node.as<Softmax>()) return softmax_body(widen(node.operands[0]), *op);
   if (const auto* op = node.as<Normalize>()) return normalize_body(widen(node.operands[0]), *op);
   if (const auto* op = node.as<Attention>()) return attention_body(node, *op);
   fail(ErrorCode::internal, "{} is no composite", kind_name(node.op));

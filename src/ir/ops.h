@@ -199,6 +199,7 @@ struct Conv {
 /// (x).
 struct Softmax {
   int axis;
+  bool gives_logarithm = false;
   bool operator==(const Softmax&) const = default;
 };
 

@@ -49,6 +49,9 @@ std::string describe_attributes(const Node& node) {
           [](const Attention& op) {
             return fmt::format(" scale {}{}", op.scale, op.causal ? " causal" : "");
           },
+          [](const Softmax& op) {
+            return fmt::format("{} axis {}", op.gives_logarithm ? " logarithm" : "", op.axis);
+          },
           [](const Fourier& op) { return std::string(op.is_inverse ? " inverse" : ""); },
           [](const Assert& op) { return fmt::format(" \"{}\"", op.message); },
           [](const ReadDim& op) { return " sets " + to_string(op.symbols); },

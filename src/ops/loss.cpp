@@ -20,7 +20,8 @@ Edge likelihood_loss(Edge log_probabilities, Edge target, Edge class_weights,
   target = cast(target, DataType::int64);
   const Edge counts =
       ignored ? ~equal(target, dim_value(graph, *ignored)) : full(graph, DataType::boolean, target->shape, 1);
-  target = keep_if(counts, target);
+  // A negative class is out of range, where a gather would count it from the end.
+  target = keep_if(counts, select(less(target, 0), dim_like(target, size(log_probabilities, 1)), target));
   const Edge picked = widen(squeeze(gather(log_probabilities, unsqueeze(target, {1}), 1), {1}));
   const Edge weights = class_weights ? widen(take(class_weights, target, 0)) : number_like(picked, 1);
   return cast(total_loss(keep_if(counts, -picked * weights), total, keep_if(counts, weights)),

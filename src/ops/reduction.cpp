@@ -38,11 +38,6 @@ Edge log_sum_exp(Edge x, const Axes& axes) {
   return cast(log(sum(exp(real - shift), axes)) + shift, x->type);
 }
 
-Edge log_softmax(Edge x, int axis) {
-  const Edge shifted = widen(x) - reduce(Reduction::max, widen(x), {axis});
-  return cast(shifted - log(sum(exp(shifted), {axis})), x->type);
-}
-
 Edge any(Edge x) { return reshape(reduce(Reduction::max, flatten(x), {0}), {}); }
 
 Edge last_arg_reduce(Reduction reduction, Edge x, int axis) {

@@ -14,7 +14,6 @@ Edge variance(Edge x, const Axes& axes);
 Edge l2_norm(Edge x, const Axes& axes);
 Edge lp_norm(Edge x, const Axes& axes, double p);
 Edge log_sum_exp(Edge x, const Axes& axes);
-Edge log_softmax(Edge x, int axis);
 /// Whether any element of a bool tensor is true, as a scalar.
 Edge any(Edge x);
 

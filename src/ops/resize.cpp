@@ -73,9 +73,9 @@ Edge interpolate(Edge x, Edge position, const ResizedAxis& to, const Resizing& h
   Edge narrowing = number_like(position, 1);
   if (how.antialias) {
     narrowing = minimum(to.scale ? to.scale : real(graph, to.length) / real(graph, source), 1);
-    reach = ceil_div(source * support,
-                     max(to.length - (how.mapping == Mapping::half_pixel_at_corner_scale ? 1 : 0), 1)) +
-            1;
+    const Dim gaps = max(to.length - (how.mapping == Mapping::half_pixel_at_corner_scale ? 1 : 0), 1);
+    // A given scale may be a little less than that of the lengths.
+    reach = max(ceil_div(source * support, gaps) + (to.scale ? 1 : 0), support);
   }
 
   // These are [length, taps].
@@ -90,13 +90,13 @@ Edge interpolate(Edge x, Edge position, const ResizedAxis& to, const Resizing& h
   weights = cast(weights, x->type);
   const Edge indices = clamp_index(taps, source);
 
-  if (how.antialias) {
+  if (constexpr std::int64_t short_reach = 16; !reach.is_constant() || reach.value() > short_reach) {
     const Edge spread = reshape(weights, join(weights->shape, Dims(x->rank() - to.axis - 1, 1)));
     return squeeze(sum(take(x, indices, to.axis) * spread, {to.axis + 1}), {to.axis + 1});
   }
   // A few gathers of the result's own shape fuse into one elementwise kernel.
   Edge total;
-  for (std::int64_t tap = 0; tap < 2 * support; ++tap) {
+  for (std::int64_t tap = 0; tap < 2 * reach.value(); ++tap) {
     const auto column = [&](Edge table) { return along(index_axis(table, 1, tap), to.axis, x->rank()); };
     const Edge term = gather(x, column(indices), to.axis) * column(weights);
     total = total ? total + term : term;
@@ -104,7 +104,8 @@ Edge interpolate(Edge x, Edge position, const ResizedAxis& to, const Resizing& h
   return total;
 }
 
-// Taps along the last axis are picked one by one, so that axis goes where the tensor is smallest.
+// The axes that shrink, from the outermost, and then those that grow, from the innermost. So the last axis,
+// whose taps are not whole rows, is resized where the tensor is smallest.
 std::vector<ResizedAxis> cheapest_first(Edge x, std::vector<ResizedAxis> axes) {
   const auto grows = [&](const ResizedAxis& to) { return to.length.hint() > size(x, to.axis).hint(); };
   std::ranges::reverse(std::ranges::stable_partition(axes, std::not_fn(grows)));

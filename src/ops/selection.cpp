@@ -55,11 +55,12 @@ Edge nonzero(Edge x) {
   return concat(coordinates, 0);
 }
 
-Groups group_neighbours(Edge x, int axis) {
+Groups group_neighbours(Edge x, int axis, Nans nans) {
   const Dim count = size(x, axis);
   const Edge rows = flatten(move_axis(x, axis, 0), 1, x->rank());
   const Edge previous = slice_axis(pad_axis(rows, 0, 1, 0), 0, 0, count);
-  const Edge is_same = equal(rows, previous) | (is_nan(rows) & is_nan(previous));
+  Edge is_same = equal(rows, previous);
+  if (nans == Nans::equal) is_same = is_same | (is_nan(rows) & is_nan(previous));
   const Edge is_start = ~flatten(reduce(Reduction::min, is_same, {1})) | equal(iota(*x->graph, count), 0);
 
   const Edge starts = true_positions(is_start);
@@ -68,10 +69,10 @@ Groups group_neighbours(Edge x, int axis) {
   return {starts, ends - starts, cumulate(Reduction::sum, cast(is_start, DataType::int64), 0) - 1};
 }
 
-Groups group_equal(Edge x, int axis, bool sorted) {
+Groups group_equal(Edge x, int axis, bool sorted, Nans nans) {
   const Edge rows = flatten(move_axis(x, axis, 0), 1, x->rank());
   const Edge order = sort_rows(rows);
-  const Groups runs = group_neighbours(take(rows, order, 0), 0);
+  const Groups runs = group_neighbours(take(rows, order, 0), 0, nans);
   const Groups groups{take(order, runs.firsts, 0), runs.counts, permute(runs.membership, order)};
   if (sorted) return groups;
   const Edge by_first = sort(groups.firsts, 0, false);

@@ -22,9 +22,12 @@ struct Groups {
   Edge membership;
 };
 
+/// Whether one NaN counts as equal to another.
+enum class Nans : std::uint8_t { equal, distinct };
+
 /// Each group is a run of equal neighbours.
-Groups group_neighbours(Edge x, int axis);
+Groups group_neighbours(Edge x, int axis, Nans nans);
 /// The groups are in rising order if `sorted`, else in order of first occurrence.
-Groups group_equal(Edge x, int axis, bool sorted);
+Groups group_equal(Edge x, int axis, bool sorted, Nans nans);
 
 }  // namespace stoker::ops

@@ -97,7 +97,7 @@ Edge skip_head_repetition(Edge x) {
 Edge recover(Edge node, const Care& care) {
   const Edge weights = skip_relabelling(skip_nan_guard(skip_relabelling(node->operands[0])));
   const auto* op = weights->as<Softmax>();
-  if (!op || op->axis != weights->rank() - 1) return {};
+  if (!op || op->gives_logarithm || op->axis != weights->rank() - 1) return {};
   const std::optional<Scores> scores = match_scores(weights->operands[0], max_depth);
   if (!scores || scores->shape.size() > 4) return {};
 

@@ -31,7 +31,8 @@ TEST(CpuComposite, SoftmaxAlongAnyAxis) {
     if (x.size() > 0 && trial.chance(0.3)) {
       x.set(Shape(shape.size()), trial.one_of({-1.0, 1.0, 0.0}) * std::numeric_limits<double>::infinity());
     }
-    const Edge y = ir::softmax(trial.strided(x), static_cast<int>(trial.between(0, std::ssize(shape) - 1)));
+    const Edge y = (seed % 3 == 0 ? ir::log_softmax : ir::softmax)(
+        trial.strided(x), static_cast<int>(trial.between(0, std::ssize(shape) - 1)));
     ASSERT_TRUE(agrees_with_definition(trial, y, ir::expand(y)));
   }
 }

@@ -110,9 +110,11 @@ def ranking(random):
 
 def spectrum(random):
     model = from_text(
-        """spectrum (float[2, 12, 1] wave) => (float[2, 7, 2] bins, float[2, 7, 2] back) {
+        """spectrum (float[2, 12, 1] wave)
+                => (float[2, 7, 2] bins, float[2, 7, 2] back, float[2, 7, 2] odds) {
             bins = DFT<onesided = 1>(wave)
             back = DFT<inverse = 1>(bins)
+            odds = LogSoftmax(back)
         }""",
         opset=20,
     )

@@ -129,7 +129,8 @@ View Lowering::lower_along_last_axis(Edge node, int axis) {
     add_normalize(node, x, result, {});
   } else {
     const Dims rows{around(x.shape, x.rank() - 1, x.rank())[0], x.shape.back()};
-    steps_.add(CpuOperation::softmax, steps_.reshape(result, rows), {steps_.reshape(x, rows)});
+    steps_.add(CpuOperation::softmax, steps_.reshape(result, rows), {steps_.reshape(x, rows)}).logarithm =
+        node->as<ir::Softmax>()->gives_logarithm;
   }
   return result.transposed(ir::inverse(order));
 }

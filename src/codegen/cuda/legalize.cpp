@@ -26,7 +26,8 @@ bool is_innermost(const Node& node, int axis) {
 }
 
 bool has_kernel(const Node& composite, DataType operand_type, const Hardware& hardware) {
-  if (const auto* op = composite.as<Softmax>()) return is_innermost(composite, op->axis);
+  if (const auto* op = composite.as<Softmax>())
+    return !op->gives_logarithm && is_innermost(composite, op->axis);
   if (const auto* op = composite.as<Normalize>()) return is_innermost(composite, op->axis);
   // The smallest block keeps 16 queries, and two stages of 32 keys and values.
   constexpr std::int64_t least_rows = 16 + 4 * 32;

@@ -41,6 +41,7 @@ HWY_INLINE void scale_row(float* row, Index columns, double factor) {
                                HWY_ATTR { store(load(row + i, count) * scale, row + i, count); });
 }
 
+template <bool gives_logarithm>
 HWY_FLATTEN void softmax(Tile result, Tile x, Index rows, Index columns) {
   for (Index row = 0; row < rows; ++row) {
     const float* from = x.row<float>(row);
@@ -53,10 +54,16 @@ HWY_FLATTEN void softmax(Tile result, Tile x, Index rows, Index columns) {
     greatest = hn::MaxOfLanes(floats, greatest);
     const double total = sum_over(columns, [&](Index i, Index count) HWY_ATTR {
       const Vector weight = exp_of_negative(load(from + i, count) - greatest);
-      store(weight, to + i, count);
+      if constexpr (!gives_logarithm) store(weight, to + i, count);
       return weight;
     });
-    scale_row(to, columns, 1 / total);
+    if constexpr (gives_logarithm) {
+      for_each_vector(columns,
+                      [&, shift = splat(static_cast<float>(std::log(total)))](Index i, Index count)
+                          HWY_ATTR { store(load(from + i, count) - greatest - shift, to + i, count); });
+    } else {
+      scale_row(to, columns, 1 / total);
+    }
   }
 }
 
@@ -226,7 +233,8 @@ HWY_FLATTEN void attend_alone(const LoneQuery& shared) {
 }  // namespace
 
 RowRoutines row_routines() {
-  return {softmax, normalize, find_greatest, add_weighted, advance_softmax, end_softmax, attend_alone};
+  return {softmax<false>, softmax<true>,   normalize,   find_greatest,
+          add_weighted,   advance_softmax, end_softmax, attend_alone};
 }
 
 }  // namespace stoker::kernels::HWY_NAMESPACE

@@ -145,7 +145,7 @@ Value apply(Tracer& tracer, std::string_view name, const std::vector<Overload>& 
 }
 
 Value store(Tracer& tracer, const Value& destination, const Value& result, bool may_resize) {
-  const Tensor *to = destination.real_tensor(), *from = result.real_tensor();
+  const Tensor *to = destination.tensor_or_pairs(), *from = result.tensor_or_pairs();
   expect(to != nullptr && from != nullptr, "only one tensor can be written in place");
   support_only(is_complex(destination) == is_complex(result), "a write between real and complex tensors");
   if (may_resize && shape::product(to->shape()) != shape::product(from->shape())) {

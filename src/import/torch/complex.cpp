@@ -46,11 +46,14 @@ Complex read_complex(Tracer& tracer, const Value& value) {
   return tensor != nullptr ? Complex::from_pairs(tracer.read(tensor->pairs)) : Complex{tracer.edge_of(value)};
 }
 
+std::optional<DataType> requested_part_type(Call& in) {
+  if (const auto* other = in.value("other").as<ComplexTensor>()) return other->pairs.type();
+  return in.has("dtype") ? find_part_type(in.integer("dtype")) : std::nullopt;
+}
+
 std::optional<ComplexTensor> converted_to_complex(Call& in) {
-  const std::optional<DataType> type = in.has("dtype") ? find_part_type(in.integer("dtype")) : std::nullopt;
-  if (!type) return std::nullopt;
-  return complex_tensor(
-      read_complex(in.tracer(), in.value("self")).each([&](Edge x) { return cast(x, *type); }));
+  return requested_part_type(in).transform(
+      [&](DataType type) { return complex_tensor({in.as("self", type)}); });
 }
 
 }  // namespace stoker::torch

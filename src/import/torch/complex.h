@@ -22,7 +22,9 @@ bool is_complex(const Value& value);
 Value part_of(Tracer& tracer, const Value& value, Part part);
 /// Of a real value, the imaginary part is null.
 Complex read_complex(Tracer& tracer, const Value& value);
-/// A copy of "self" as the call's "dtype", if that is complex.
+/// The type of the parts of the call's "dtype" or "other", if that is complex.
+std::optional<DataType> requested_part_type(Call& in);
+/// A copy of the real tensor "self" with that type, if there is one.
 std::optional<ComplexTensor> converted_to_complex(Call& in);
 
 }  // namespace stoker::torch

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "import/torch/complex.h"
 #include "ops/known.h"
 #include "ops/movement.h"
 #include "ops/narrow.h"
@@ -86,6 +87,7 @@ Edge Tracer::edge_of(const Value& value) {
   if (const auto* real = value.as<double>()) return ir::number(graph(), DataType::fp64, *real);
   if (const auto* flag = value.as<bool>()) return ir::number(graph(), DataType::boolean, *flag ? 1 : 0);
   value.refuse_special_tensor();
+  support_only(!is_complex(value), "a complex number here");
   fail(ErrorCode::invalid_model, "a tensor or a number is needed, not {}", value.type_name());
 }
 

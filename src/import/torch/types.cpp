@@ -43,6 +43,8 @@ std::optional<DataType> find_part_type(std::int64_t code) {
   return code >= 8 && code <= 10 ? std::optional(std::array{fp16, fp32, fp64}.at(code - 8)) : std::nullopt;
 }
 
+std::int64_t to_complex_type(DataType part) { return part == fp16 ? 8 : part == fp64 ? 10 : 9; }
+
 DataType from_scalar_type(std::int64_t code) {
   if (const std::optional<DataType> type = find_scalar_type(code)) return *type;
   if (find_part_type(code)) fail(ErrorCode::unsupported, "a complex input or dtype is not supported");

@@ -15,6 +15,9 @@ std::optional<DataType> find_scalar_type(std::int64_t code);
 /// The type of a complex type's parts, or nothing for any other.
 std::optional<DataType> find_part_type(std::int64_t code);
 
+/// The number of the complex type that has such parts.
+std::int64_t to_complex_type(DataType part);
+
 /// `torch.promote_types`.
 DataType promote_types(DataType a, DataType b);
 

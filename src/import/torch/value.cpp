@@ -29,8 +29,7 @@ std::string Value::type_name() const {
 }
 
 void Value::refuse_special_tensor() const {
-  if (is_special_tensor() || (is<ObjectPtr>() && type_name() == "complex"))
-    fail(ErrorCode::unsupported, "a {} is not supported here", type_name());
+  if (is_special_tensor()) fail(ErrorCode::unsupported, "a {} is not supported here", type_name());
 }
 
 DataType type_of_number(const Value& number) {

@@ -96,8 +96,8 @@ struct Value {
   }
   /// Fails as unsupported if it is.
   void refuse_special_tensor() const;
-  /// A tensor itself, or a complex one's pairs. Else null.
-  const Tensor* real_tensor() const {
+  /// Null for anything but a tensor or a complex one.
+  const Tensor* tensor_or_pairs() const {
     return is<ComplexTensor>() ? &as<ComplexTensor>()->pairs : as<Tensor>();
   }
   /// Those of a tuple or a list, else null.

@@ -243,7 +243,7 @@ class Factory {
     for (const Layout* layout : {&x(), &result()}) {
       expect(layout->type == DataType::fp32 && layout->dims == result().dims && is_rows(*layout));
     }
-    if (is_softmax) return make_softmax(result(), x());
+    if (is_softmax) return make_softmax(result(), x(), step_.logarithm());
     return make_normalize(result(), x(), static_cast<float>(step_.epsilon()), step_.center(), function());
   }
 

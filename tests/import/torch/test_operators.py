@@ -117,11 +117,9 @@ def prepare(family, form, seed, dtype):
     inputs = tensors(seed, dtype)
     module = module_of(function_of(FAMILIES[family], inputs))
     arguments = tuple(inputs.values())
-    with warnings.catch_warnings(action="ignore"), torch.jit.optimized_execution(False):
+    with warnings.catch_warnings(action="ignore"):
         if form == "traced" or family == "traced only":
             file = traced(module, arguments)
-            # Saving turns Python's numbers into tensors, which changes some types.
-            module = torch.jit.load(io.BytesIO(file))
         else:
             dynamic = [[torch.export.Dim.AUTO] * x.dim() for x in arguments] if form == "dynamic" else None
             file = exported(module, arguments, decompose=form == "decomposed", dynamic_shapes=dynamic)
@@ -290,6 +288,21 @@ def test_experts_take_any_share_of_the_rows(device):
             run(module, x, weights, ends)
 
 
+@pytest.mark.parametrize(
+    ("function", "good", "bad"),
+    [
+        (torch.nn.functional.cross_entropy, [0, 2], [0, -1]),
+        (lambda x, q: x.quantile(q), [0.0, 1.0], [0.5, -0.1]),
+    ],
+)
+def test_a_negative_class_or_quantile_fails_the_run(device, function, good, bad):
+    module = stoker.Module(
+        exported(module_of(function), (torch.ones(2, 3), torch.tensor(good))), device=device
+    )
+    with pytest.raises(stoker.Error, match=r"out of range|from 0 to 1"):
+        run(module, torch.ones(2, 3), torch.tensor(bad))
+
+
 def test_a_singular_matrix_fails_the_run(device):
     module = stoker.Module(exported(module_of(lambda x: x.inverse()), (torch.eye(20),)), device=device)
     with pytest.raises(stoker.Error, match="singular"):
@@ -317,12 +330,31 @@ def test_a_write_reaches_every_view_of_a_complex_tensor(device, save):
         "w = torch.fft.fft(y, dim=0); w.reshape(-1).mul_(2); z.reshape(-1).mul_(3); w.abs(), z.abs()",
         "w = z.conj(); w[1] *= 1j; w.resolve_conj().mul_(2); z.resolve_conj().mul_(3); z.imag, w.angle()",
         "z.to(torch.complex64)[0] = 0; z.to(torch.complex128)[1] = 0; z.clone()[2] = 0; z.abs()",
+        "w = z.view(1, 2, 2, 2).contiguous(memory_format=torch.channels_last); z.add_(1); w.abs()",
+        "w = torch.stft(y.flatten(), 4, 2, window=y[:, 0], return_complex=True); w.flatten().zero_(); w.real",
+        "w = torch.zeros_like(y.t()); w.t().reshape(-1).add_(1); w",
         "pairs = torch.view_as_real(z); z.unsqueeze_(0); z.abs(), pairs",
     ]
     module = module_of(function_of([f"y = x + 1; z = torch.fft.fft(y); {write}" for write in writes], ["x"]))
     torch.manual_seed(0)
     x = torch.randn(4, 2)
     compare(writes, run(stoker.Module(save(module, (x,)), device=device), x), module(x))
+
+
+@pytest.mark.parametrize("decompose", [False, True])
+def test_a_complex_buffer_is_state(device, decompose):
+    class Turner(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("z", torch.ones(2, dtype=torch.complex64))
+
+        def forward(self, x):
+            return torch.view_as_real(self.z.mul_(torch.polar(x, x))) + 0
+
+    x, oracle = torch.tensor([0.5, 2]), Turner()
+    module = stoker.Module(exported(Turner(), (x,), decompose=decompose), device=device)
+    for _ in range(3):
+        assert_close(run(module, x), oracle(x))
 
 
 def to_gpu(x):

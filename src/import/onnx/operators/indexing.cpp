@@ -81,7 +81,7 @@ Edge compress(Call& in) {
 Edges unique(Call& in) {
   const Edge x = in.has("axis") ? in.input(0) : ops::flatten(in.input(0));
   const int axis = in.axis(x->rank(), 0);
-  const ops::Groups groups = ops::group_equal(x, axis, in.flag("sorted", true));
+  const ops::Groups groups = ops::group_equal(x, axis, in.flag("sorted", true), ops::Nans::equal);
   return {ops::take(x, groups.firsts, axis), groups.firsts, groups.membership, groups.counts};
 }
 

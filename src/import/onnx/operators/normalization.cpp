@@ -101,7 +101,7 @@ constexpr auto table = std::to_array<Operator>({
     {"InstanceNormalization", 1, instance_normalization},
     {"LRN", 1, local_response},
     {"LayerNormalization", 1, layer_normalization, "Also before opset 17, as ONNX Runtime writes it."},
-    {"LogSoftmax", 1, along_axis<ops::log_softmax>},
+    {"LogSoftmax", 1, along_axis<ir::log_softmax>},
     {"LpNormalization", 1, lp_normalization},
     {"MeanVarianceNormalization", 9, mean_variance_normalization},
     {"RMSNormalization", 23, rms_normalization},

@@ -63,7 +63,7 @@ Edge likelihood_loss(Call& in, Edge log_probabilities) {
 Edge negative_log_likelihood(Call& in) { return likelihood_loss(in, in.input(0)); }
 
 Edges softmax_cross_entropy(Call& in) {
-  const Edge log_probabilities = ops::log_softmax(in.input(0), 1);
+  const Edge log_probabilities = ir::log_softmax(in.input(0), 1);
   return {likelihood_loss(in, log_probabilities), log_probabilities};
 }
 

@@ -89,7 +89,7 @@ Value ExportedProgram::call(Tracer& tracer, const Arguments& arguments, const Lo
   auto next = given.begin();
   for (const schema::Input& input : program.inputs) {
     const Value value = input.stored_name.empty() ? *next++ : load(input.stored_name, input.stored);
-    inputs.push_back(input.stored.holds_pairs ? ComplexTensor{Tensor(tracer.edge_of(value))} : value);
+    inputs.push_back(input.stored.holds_pairs ? ComplexTensor{*value.as<Tensor>()} : value);
   }
   const Values outputs = interpret(tracer, program.graph, inputs);
 
@@ -104,9 +104,11 @@ Value ExportedProgram::call(Tracer& tracer, const Arguments& arguments, const Lo
     }
     const auto index = std::ranges::find(program.graph.inputs, *destination, &schema::Argument::name) -
                        program.graph.inputs.begin();
-    expect(index < std::ssize(inputs) && inputs[index].is<Tensor>(), "there is no tensor \"{}\" to write to",
-           *destination);
-    writes.emplace_back(*inputs[index].as<Tensor>(), tracer.edge_of(outputs[i]));
+    expect(index < std::ssize(inputs) && inputs[index].tensor_or_pairs() != nullptr,
+           "there is no tensor \"{}\" to write to", *destination);
+    const auto* complex = outputs[i].as<ComplexTensor>();
+    writes.emplace_back(*inputs[index].tensor_or_pairs(),
+                        tracer.edge_of(complex != nullptr ? complex->pairs : outputs[i]));
   }
   for (const auto& [tensor, elements] : writes) tracer.write(tensor, elements);
   return unflatten(program.result, results);

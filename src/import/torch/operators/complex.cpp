@@ -18,7 +18,8 @@ namespace {
 
 Complex self(Call& in) { return read_complex(in.tracer(), in.value("self")); }
 
-// The same call, on one part of each of the tensors that hold elements.
+// The same call, on one part of the arguments that give elements. The table calls those "self", "tensors" and
+// "src", whatever PyTorch does.
 Value on_part(Call& in, Part part) {
   const auto take = [&](const Value& value) { return part_of(in.tracer(), value, part); };
   Arguments arguments;
@@ -58,11 +59,12 @@ Edge angle(Call& in) { return ops::atan2(self(in).imaginary, self(in).real); }
 Edge magnitude(Call& in) { return ops::hypotenuse(self(in).real, self(in).imaginary); }
 Edge negated_view(Call& in) { return -in.self(); }
 Value has_two_parts(Call& in) { return is_complex(in.value("self")); }
+Value scalar_type(Call& in) { return to_complex_type(self(in).real->type); }
 Value from_parts(Call& in) { return elementwise(in, {in.edge("real"), in.edge("imag")}); }
 Value from_polar(Call& in) { return elementwise(in, ops::from_polar(in.edge("abs"), in.edge("angle"))); }
 
 Value filled(Call& in) {
-  const std::optional<DataType> given = in.has("dtype") ? find_part_type(in.integer("dtype")) : std::nullopt;
+  const std::optional<DataType> given = requested_part_type(in);
   support_only(given || !in.has("dtype"), "a real tensor that is like a complex one");
   const DataType type = given ? *given : in.has("self") ? self(in).real->type : DataType::fp32;
   const Value fill = in.has("fill_value") ? in.value("fill_value") : in.name().contains("ones") ? 1 : 0;
@@ -130,6 +132,7 @@ constexpr auto table = std::to_array<Operator>({
     {"constant_pad_nd", "self:ComplexTensor pad src", on_each_part},
     {"copy select_scatter slice_scatter", "self:ComplexTensor src a b c d", on_each_part},
     {"div", two, binary<ops::divide>},
+    {"prim::dtype", one, scalar_type},
     {"einsum", "equation tensors:complex * path", einsum, "Of two tensors."},
     {"exp", one, exponential},
     {"fft_fftshift fft_ifftshift flip index index_select mean repeat repeat_interleave roll sum", any,
@@ -139,6 +142,7 @@ constexpr auto table = std::to_array<Operator>({
      filled},
     {"index_put", "self:ComplexTensor indices src accumulate", on_each_part},
     {"is_complex", "self", has_two_parts},
+    {"masked_fill", "self:ComplexTensor mask src", on_each_part},
     {"matmul mm bmm", two, matrix_product},
     {"mul", two, binary<product>},
     {"neg", one, negated},
@@ -149,8 +153,8 @@ constexpr auto table = std::to_array<Operator>({
     {"polar", "abs angle", from_polar},
     {"reciprocal", one, reciprocal},
     {"rsub", "other:complex self | other self:complex", binary<difference>},
-    {"scalar_tensor", "fill_value * dtype:complex_type", filled},
-    {"size sym_size dim numel", any, property},
+    {"scalar_tensor tensor", "fill_value:number * dtype:complex_type | fill_value:complex * dtype", filled},
+    {"size sym_size dim numel len", any, property},
     {"sub", two, binary<difference>},
     {"where", "condition self:complex src | condition self src:complex", on_each_part},
 });

@@ -48,11 +48,10 @@ Value resolve_conjugate(Call& in) {
 }
 
 Value converted(Call& in) {
-  std::optional<DataType> type =
-      in.has("dtype") ? find_part_type(in.integer("dtype")) : self(in).pairs.type();
-  if (in.has("other")) type = in.value("other").as<ComplexTensor>()->pairs.type();
+  const std::optional<DataType> type =
+      in.has("dtype") || in.has("other") ? requested_part_type(in) : self(in).pairs.type();
   support_only(type.has_value(), "a conversion of a complex tensor to a real type");
-  const bool copies = in.flag("copy", in.name() == "aten::_to_copy" || in.name() == "aten::clone");
+  const bool copies = in.flag("copy", in.name().ends_with("_copy") || in.name() == "aten::clone");
   const Value pairs =
       call_operator(in.tracer(), "aten::to", {{self(in).pairs, to_scalar_type(*type), false, copies}});
   return pairs.as<Tensor>()->storage() == self(in).pairs.storage() ? self(in)
@@ -61,9 +60,9 @@ Value converted(Call& in) {
 
 // ---- Views that leave the last axis of the pairs where it is
 
-Value viewed(Call& in, Values arguments) {
+Value viewed(Call& in, Values arguments, std::optional<Call::Name> name = {}) {
   arguments.insert(arguments.begin(), self(in).pairs);
-  const Value result = call_operator(in.tracer(), in.name(), {std::move(arguments)});
+  const Value result = call_operator(in.tracer(), name.value_or(in.name()), {std::move(arguments)});
   const auto wrap = [&](const Value& view) -> Value {
     const Tensor& pairs = *view.as<Tensor>();
     return ComplexTensor{pairs, self(in).is_conjugate && pairs.storage() == self(in).pairs.storage()};
@@ -81,11 +80,16 @@ List with_last(Dims numbers, int last) {
   return List(Values(numbers.begin(), numbers.end()));
 }
 
-Value unchanged(Call& in) { return viewed(in, {}); }
+Value unchanged(Call& in) { return viewed(in, {}, "aten::alias"); }
 Value resized(Call& in) { return viewed(in, {with_last(in.dims("size"), 2)}); }
-Value swapped(Call& in) { return viewed(in, {axis(in, "dim0", -2), axis(in, "dim1", -1)}); }
+Value swapped(Call& in) {
+  return rank(in) < 2 ? unchanged(in) : viewed(in, {axis(in, "dim0", -2), axis(in, "dim1", -1)});
+}
 Value divided(Call& in) { return viewed(in, {in.value("sizes"), axis(in, "dim", 0)}); }
-Value flattened(Call& in) { return viewed(in, {axis(in, "start_dim", 0), axis(in, "end_dim", -1)}); }
+Value flattened(Call& in) {
+  return rank(in) == 0 ? viewed(in, {0}, "aten::unsqueeze")
+                       : viewed(in, {axis(in, "start_dim", 0), axis(in, "end_dim", -1)});
+}
 Value unsqueezed(Call& in) { return viewed(in, {ir::normalize_axis(in.integer("dim"), rank(in) + 1)}); }
 
 Dims axes(Call& in, Call::Name name) {
@@ -97,7 +101,25 @@ Dims axes(Call& in, Call::Name name) {
 Value permuted(Call& in) { return viewed(in, {with_last(axes(in, "dims"), rank(in))}); }
 // The last axis is never squeezed, since it has two elements.
 Value squeezed(Call& in) {
-  return in.has("dim") ? viewed(in, {with_last(axes(in, "dim"), -1)}) : unchanged(in);
+  return viewed(in, in.has("dim") && rank(in) > 0 ? Values{with_last(axes(in, "dim"), -1)} : Values());
+}
+
+Value resized_like(Call& in) {
+  const Tensor* other = in.value("other").tensor_or_pairs();
+  expect(other != nullptr, "the other is no tensor");
+  Dims shape = other->shape();
+  if (is_complex(in.value("other"))) shape.pop_back();
+  return viewed(in, {with_last(shape, 2)}, in.name().substr(0, in.name().rfind('_')));
+}
+
+Value contiguous(Call& in) {
+  // The formats from 2 on put the channels last.
+  if (in.integer("memory_format", 0) < 2) return viewed(in, {});
+  const auto call = [&](Call::Name name, Values arguments) {
+    return call_operator(in.tracer(), name, {std::move(arguments)});
+  };
+  const Value packed = call("aten::contiguous", {call("aten::movedim", {self(in).pairs, 1, -2})});
+  return ComplexTensor{*call("aten::movedim", {packed, -2, 1}).as<Tensor>()};
 }
 
 Value along_axis(Call& in) {
@@ -111,10 +133,12 @@ Value along_axis(Call& in) {
 constexpr std::string_view one = "self:ComplexTensor";
 
 constexpr auto table = std::to_array<Operator>({
-    {"alias contiguous detach", one, unchanged},
+    {"alias detach", one, unchanged},
     {"chunk split split_with_sizes", "self:ComplexTensor sizes dim", divided},
-    {"clone _to_copy", "self:ComplexTensor * dtype", converted},
+    {"clone _to_copy lift_fresh_copy", "self:ComplexTensor * dtype", converted},
     {"conj _conj", one, conjugate},
+    {"contiguous", "self:ComplexTensor * memory_format", contiguous},
+    {"expand_as reshape_as view_as", "self:ComplexTensor other", resized_like},
     {"expand reshape view _unsafe_view", "self:ComplexTensor size:List * implicit", resized},
     {"flatten", "self:ComplexTensor start_dim end_dim", flattened},
     {"imag", one, view_of_part<Part::imaginary>},
@@ -125,6 +149,7 @@ constexpr auto table = std::to_array<Operator>({
     {"squeeze", "self:ComplexTensor dim", squeezed},
     {"to type_as",
      "self:ComplexTensor other:ComplexTensor non_blocking copy memory_format | "
+     "self:ComplexTensor other:Tensor non_blocking copy memory_format | "
      "self:ComplexTensor dtype:int non_blocking copy memory_format | "
      "self:ComplexTensor device:Device dtype non_blocking copy memory_format | "
      "self:ComplexTensor dtype layout device pin_memory non_blocking copy memory_format",

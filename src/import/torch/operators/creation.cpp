@@ -15,19 +15,33 @@ namespace {
 
 using enum DataType;
 
+enum class MemoryFormat : std::uint8_t { contiguous, preserve, channels_last, channels_last_3d };
+
+Dims strides_in(Call& in, MemoryFormat usual) {
+  const Tensor& x = in.tensor();
+  const auto format = static_cast<MemoryFormat>(in.integer("memory_format", static_cast<int>(usual)) & 3);
+  Axes order = format == MemoryFormat::preserve && !x.is_contiguous() ? memory_order(x.strides())
+                                                                      : ops::axis_range(0, x.rank());
+  if (format >= MemoryFormat::channels_last && x.rank() > 2)
+    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return dense_strides(x.shape(), order);
+}
+
 // ---- New tensors. One that is like another takes from that what it is not told.
 
-Edge filled(Call& in, const Value& fill, DataType usual) {
+Value filled(Call& in, const Value& fill, DataType usual) {
   const DataType type = in.type(in.has("self") ? in.tensor().type() : usual);
-  return broadcast(in.as_type(fill, type), in.has("size") ? in.extents("size") : in.tensor().shape());
+  if (in.has("size")) return broadcast(in.as_type(fill, type), in.extents("size"));
+  return Tensor(broadcast(in.as_type(fill, type), in.tensor().shape()),
+                strides_in(in, MemoryFormat::preserve));
 }
 
 template <int Fill>
-Edge uniform(Call& in) {
+Value uniform(Call& in) {
   return filled(in, Fill, fp32);
 }
 
-Edge full(Call& in) { return filled(in, in.value("fill_value"), in.result_type({"fill_value"})); }
+Value full(Call& in) { return filled(in, in.value("fill_value"), in.result_type({"fill_value"})); }
 Edge scalar_tensor(Call& in) { return in.as("s", in.type(fp32)); }
 Edge number_to_tensor(Call& in) { return in.edge("a"); }
 
@@ -113,18 +127,6 @@ Edge draw(Call& in) {
 
 // ---- Copies
 
-enum class MemoryFormat : std::uint8_t { contiguous, preserve, channels_last, channels_last_3d };
-
-Dims strides_in(Call& in, MemoryFormat usual) {
-  const Tensor& x = in.tensor();
-  const auto format = static_cast<MemoryFormat>(in.integer("memory_format", static_cast<int>(usual)) & 3);
-  Axes order = format == MemoryFormat::preserve && !x.is_contiguous() ? memory_order(x.strides())
-                                                                      : ops::axis_range(0, x.rank());
-  if (format >= MemoryFormat::channels_last && x.rank() > 2)
-    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return dense_strides(x.shape(), order);
-}
-
 Value clone(Call& in) {
   if (const auto complex = converted_to_complex(in)) return *complex;
   return Tensor(in.as("self", in.type(in.tensor().type())), strides_in(in, MemoryFormat::preserve));
@@ -156,7 +158,9 @@ Edge copy(Call& in) {
 constexpr std::string_view repeats = "The same [numbers](#random-numbers) in every run.";
 
 constexpr std::string_view conversions =
-    "self other:Tensor non_blocking copy memory_format | self dtype:int non_blocking copy memory_format | "
+    "self other:Tensor non_blocking copy memory_format | self other:ComplexTensor non_blocking copy "
+    "memory_format | "
+    "self dtype:int non_blocking copy memory_format | "
     "self device dtype non_blocking copy memory_format";
 
 constexpr auto table = std::to_array<Operator>({
@@ -170,13 +174,13 @@ constexpr auto table = std::to_array<Operator>({
     {"empty empty_strided empty_permuted", "size stride * dtype", uniform<0>, "Zeros."},
     {"eye", "n m * dtype", eye},
     {"full", "size fill_value * dtype", full},
-    {"full_like fill", "self fill_value * dtype", full},
+    {"full_like fill", "self fill_value * dtype memory_format", full},
     {"linspace", "start end steps * dtype", linspace},
     {"logspace", "start end steps base * dtype", logspace},
     {"new_empty_strided", "self size stride * dtype", uniform<0>, "Zeros."},
     {"new_full", "self size fill_value * dtype", full},
-    {"new_ones ones_like", "self size * dtype", uniform<1>},
-    {"new_zeros zeros_like zero new_empty empty_like", "self size * dtype", uniform<0>},
+    {"new_ones ones_like", "self size * dtype memory_format", uniform<1>},
+    {"new_zeros zeros_like zero new_empty empty_like", "self size * dtype memory_format", uniform<0>},
     {"ones", "size * dtype", uniform<1>},
     {"rand", "size * dtype generator", draw<ops::random_uniform>, repeats},
     {"rand_like", "self * dtype", draw<ops::random_uniform>, repeats},

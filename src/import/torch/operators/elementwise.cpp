@@ -211,6 +211,19 @@ Edge add_paired(Call& in) {
   return in.as("self", type) + paired<Code>(first, in.as("tensor2", type));
 }
 
+// What quantization-aware training leaves in a model.
+Edge fake_quantize(Call& in) {
+  const Edge x = ops::widen(in.self());
+  const auto parameter = [&](Call::Name name) {
+    const Edge given = in.as(name, x->type);
+    return in.has("axis") ? ops::along(given, in.axis("axis"), x->rank()) : reshape(given, {});
+  };
+  const Edge scale = parameter("scale"), zero = parameter("zero_point");
+  const Edge steps =
+      ops::clamp(ops::round(x * (1 / scale)) + zero, in.real("quant_min"), in.real("quant_max"));
+  return cast((steps - zero) * scale, in.tensor().type());
+}
+
 constexpr std::string_view two = "self other";
 
 constexpr auto table = std::to_array<Operator>({
@@ -242,10 +255,12 @@ constexpr auto table = std::to_array<Operator>({
     {"div divide true_divide", "self other * rounding_mode", divide},
     {"eq", two, in_common_type<ops::equal>},
     {"erf special_erf", "self", real<mapped<Opcode::erf>>},
-    {"erfc", "self", real<erfc>},
+    {"erfc special_erfc", "self", real<erfc>},
     {"exp", "self", real<ops::exp>},
-    {"exp2", "self", real<exp2>},
-    {"expm1", "self", real<mapped<Opcode::expm1>>},
+    {"exp2 special_exp2", "self", real<exp2>},
+    {"expm1 special_expm1", "self", real<mapped<Opcode::expm1>>},
+    {"fake_quantize_per_channel_affine", "self scale zero_point axis quant_min quant_max", fake_quantize},
+    {"fake_quantize_per_tensor_affine", "self scale zero_point quant_min quant_max", fake_quantize},
     {"floor", "self", rounding<ops::floor>},
     {"floor_divide", two, binary<ops::floor_divide>},
     {"fmax", two, binary<unless_nan<Opcode::max>>},
@@ -267,14 +282,14 @@ constexpr auto table = std::to_array<Operator>({
     {"lerp", "self end weight", interpolate},
     {"log", "self", real<ops::log>},
     {"log10", "self", real<log10>},
-    {"log1p", "self", real<mapped<Opcode::log1p>>},
+    {"log1p special_log1p", "self", real<mapped<Opcode::log1p>>},
     {"log2", "self", real<log2>},
     {"logaddexp", two, binary<log_add_exp, true>},
     {"logical_and", two, logical<Opcode::bit_and>},
     {"logical_not", "self", unary<logical_not>},
     {"logical_or", two, logical<Opcode::bit_or>},
     {"logical_xor", two, logical<Opcode::bit_xor>},
-    {"logit", "self eps", logit},
+    {"logit special_logit", "self eps", logit},
     {"lt less", two, in_common_type<ops::less>},
     {"masked_fill", "self mask value", masked_fill},
     {"maximum max", "self other:Tensor", binary<ops::maximum>},
@@ -294,7 +309,7 @@ constexpr auto table = std::to_array<Operator>({
     {"sign sgn", "self", unary<sign>},
     {"signbit", "self", real<ops::has_sign_bit>},
     {"sin", "self", real<ops::sin>},
-    {"sinc", "self", real<sinc>},
+    {"sinc special_sinc", "self", real<sinc>},
     {"sinh", "self", real<mapped<Opcode::sinh>>},
     {"special_ndtr", "self", real<normal_distribution>},
     {"sqrt", "self", real<ops::sqrt>},
@@ -304,7 +319,7 @@ constexpr auto table = std::to_array<Operator>({
     {"tanh", "self", real<ops::tanh>},
     {"trunc fix", "self", rounding<ops::truncate>},
     {"where", "condition self:any other", where},
-    {"xlogy", two, binary<times_log, true>},
+    {"xlogy special_xlogy", two, binary<times_log, true>},
 });
 
 }  // namespace

@@ -175,7 +175,7 @@ constexpr auto table = std::to_array<Operator>({
     {"linalg_solve_triangular", "self other * upper left unitriangular", solve_triangular, singular},
     {"linalg_vecdot", "self other * dim", dot_along},
     {"linear", "self weight bias", linear},
-    {"matmul mm bmm mv dot vdot", "self other", product},
+    {"matmul linalg_matmul mm bmm mv dot vdot", "self other", product},
     {"outer", "self other", outer},
     {"tensordot", "self other dims_self dims_other", tensor_dot},
 });

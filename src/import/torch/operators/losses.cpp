@@ -27,7 +27,7 @@ Edge likelihood(Call& in) {
   support_only(!is_float(in.tensor("target").type()), "a target of probabilities");
   support_only(in.real("label_smoothing", 0) == 0, "label smoothing");
   const Edge x = with_rank(in.self(), std::max(in.tensor().rank(), 2));
-  const Edge loss = ops::likelihood_loss(TakesLogits ? ops::log_softmax(x, 1) : x,
+  const Edge loss = ops::likelihood_loss(TakesLogits ? ir::log_softmax(x, 1) : x,
                                          with_rank(in.edge("target"), x->rank() - 1), in.optional("weight"),
                                          in.integer("ignore_index", -100), total_of(in));
   return in.tensor().rank() == 1 ? reshape(loss, {}) : loss;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "import/torch/operators.h"
+#include "import/torch/strides.h"
 #include "import/torch/types.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
@@ -129,10 +130,10 @@ Edge repeat_each(Call& in) {
   return ops::take(x, repeated_positions(in, in.edge("repeats")), axis);
 }
 
-Edge flip(Call& in) {
+Value flip(Call& in) {
   Edge x = in.self();
   for (const int axis : in.axes("dims")) x = ops::flip(x, axis);
-  return x;
+  return laid_out_like(x, {in.tensor()});
 }
 
 template <int Axis>

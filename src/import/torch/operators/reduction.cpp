@@ -191,7 +191,7 @@ constexpr std::string_view over_axes = "self dim keepdim * dtype";
 constexpr std::string_view moments = "self unbiased:bool | self dim unbiased keepdim * correction";
 
 constexpr auto table = std::to_array<Operator>({
-    {"_log_softmax", "self dim half_to_float", normalized<ops::log_softmax>},
+    {"_log_softmax", "self dim half_to_float", normalized<ir::log_softmax>},
     {"_safe_softmax", "self dim dtype", normalized<safe_softmax>},
     {"_softmax", "self dim half_to_float", normalized<ir::softmax>},
     {"all _is_all_true", over_axes, truth<Reduction::min>},
@@ -214,8 +214,8 @@ constexpr auto table = std::to_array<Operator>({
     {"linalg_matrix_norm", "self ord dim keepdim * dtype", matrix_norm, "Only Frobenius's."},
     {"linalg_norm", "self ord dim keepdim * dtype", vector_or_matrix_norm, "For matrices, only Frobenius's."},
     {"linalg_vector_norm norm", "self ord dim keepdim * dtype", norm},
-    {"log_softmax", "self dim dtype", normalized<ops::log_softmax>},
-    {"logsumexp", over_axes, log_sum_exp},
+    {"log_softmax special_log_softmax", "self dim dtype", normalized<ir::log_softmax>},
+    {"logsumexp special_logsumexp", over_axes, log_sum_exp},
     {"max", "self dim:int keepdim", extreme_and_position<Reduction::max>},
     {"max", "self", extreme<Reduction::max>},
     {"mean", over_axes, average},
@@ -225,7 +225,7 @@ constexpr auto table = std::to_array<Operator>({
     {"nansum", over_axes, sum_of_numbers},
     {"pairwise_distance", "self other p eps keepdim", pairwise_distance},
     {"prod", over_axes, total<Reduction::product>},
-    {"softmax", "self dim dtype", normalized<ir::softmax>},
+    {"softmax special_softmax", "self dim dtype", normalized<ir::softmax>},
     {"std", moments, spread<true>},
     {"std_mean", moments, spread_and_mean<true>},
     {"sum", over_axes, total<Reduction::sum>},

@@ -7,6 +7,7 @@
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
+#include "ops/reduction.h"
 #include "ops/resize.h"
 
 namespace stoker::torch {
@@ -45,10 +46,13 @@ Value median(Call& in) {
 }
 
 Edge quantile(Call& in) {
+  using ops::operator~;
   support_only(in.text("interpolation", "linear") == "linear", "this interpolation");
   const Edge x = in.has("dim") ? move_axis(in.self(), in.axis(), 0) : ops::flatten(in.self());
   const Edge ordered = gather(x, sort(x, 0, false), 0);
-  const Edge rank = in.as("q", x->type) * ops::dim_like(x, ops::size(x, 0) - 1);
+  const Edge q = in.as("q", x->type);
+  require(~ops::any(~ops::equal(ops::clamp(q, 0, 1), q)), "q must be from 0 to 1");
+  const Edge rank = q * ops::dim_like(x, ops::size(x, 0) - 1);
   const auto at = [&](Edge whole) { return ops::take(ordered, cast(whole, int64), 0); };
   const Edge low = at(ops::floor(rank)), high = at(ops::ceil(rank));
   const Edge share = ops::unsqueeze(rank - ops::floor(rank), ops::axis_range(rank->rank(), low->rank()));
@@ -65,7 +69,8 @@ template <bool IsConsecutive>
 Edges unique(Call& in) {
   const Edge x = in.has("dim") ? in.self() : ops::flatten(in.self());
   const int axis = in.axis("dim", 0);
-  const ops::Groups groups = IsConsecutive ? ops::group_neighbours(x, axis) : ops::group_equal(x, axis, true);
+  const ops::Groups groups = IsConsecutive ? ops::group_neighbours(x, axis, ops::Nans::distinct)
+                                           : ops::group_equal(x, axis, true, ops::Nans::distinct);
   const Edge membership = in.has("dim") ? groups.membership : reshape(groups.membership, in.tensor().shape());
   return {ops::take(x, groups.firsts, axis), membership, groups.counts};
 }

@@ -147,7 +147,8 @@ Value short_time_transform(Call& in) {
                                                        in.flag("onesided", given->shape.back() == 1)),
                      1, 2);
   if (given->rank() == 2) y = ops::squeeze(y, {0});
-  return in.flag("return_complex", given->shape.back() == 2) ? ComplexTensor{Tensor(y)} : Value(y);
+  const Tensor pairs = laid_out(y, {y->rank() - 3, y->rank() - 1});
+  return in.flag("return_complex", given->shape.back() == 2) ? ComplexTensor{pairs} : Value(pairs);
 }
 
 Edge cosine_window(Call& in, double constant, double first, double second) {

@@ -134,8 +134,9 @@ Value call_named(Machine& machine, std::string_view name, Arguments arguments) {
   prepare_for_operator(in, positional);
   const auto out = std::ranges::find(arguments.keywords, "out", &std::pair<std::string, Value>::first);
   const Value written = out != arguments.keywords.end() ? out->second : writes_first(name) ? in[0] : Value();
-  return written.real_tensor() != nullptr ? apply_in_place(machine, name, arguments, *written.real_tensor())
-                                          : apply_or_settle(machine, name, arguments);
+  return written.tensor_or_pairs() != nullptr
+             ? apply_in_place(machine, name, arguments, *written.tensor_or_pairs())
+             : apply_or_settle(machine, name, arguments);
 }
 
 // ---- What the tables share

@@ -22,9 +22,11 @@ std::string describe(const Value& value) {
 }
 
 bool have_same_keys(const Value& a, const Value& b) {
+  if (a.is<ComplexTensor>())
+    return a.as<ComplexTensor>()->is_conjugate == b.as<ComplexTensor>()->is_conjugate;
   const Values left = parts_of(a);
   const Values right = parts_of(b);
-  for (std::size_t i = 0; a.is<Dict, ObjectPtr>() && i < std::min(left.size(), right.size()); i += 2) {
+  for (std::size_t i = 0; a.items() == nullptr && i < std::min(left.size(), right.size()); i += 2) {
     if (!are_identical(left[i], right[i])) return false;
   }
   return left.size() == right.size();

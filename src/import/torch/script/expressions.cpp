@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "base/hash.h"
+#include "import/torch/complex.h"
 #include "import/torch/script/annotations.h"
 #include "import/torch/script/builtins.h"
 #include "import/torch/script/interpreter.h"
@@ -40,6 +41,28 @@ std::string operator_name(std::string_view name) {
   }
   const auto* found = std::ranges::find(plain, name, &decltype(plain)::value_type::first);
   return found == plain.end() ? "" : std::string(found->second);
+}
+
+constexpr std::string_view constant_prefix = "CONSTANTS.c";
+
+// Tracing saves the number in `x / 255.0` as a tensor, whose type would then widen the result's.
+void restore_number(Tracer& tracer, std::string_view name, const Expression& call, Values& operands) {
+  constexpr auto arithmetic = std::to_array<std::string_view>(
+      {"aten::add", "aten::sub", "aten::mul", "aten::div", "aten::floor_divide"});
+  if (!std::ranges::contains(arithmetic, name) || operands.size() < 2) return;
+  for (const int side : {1, 0}) {
+    const Expression& source = call.operands[1 + side];
+    Value& operand = operands[side];
+    if (source.kind != Kind::global || !source.name.starts_with(constant_prefix) ||
+        operand.tensor_or_pairs() == nullptr || operands[1 - side].tensor_or_pairs() == nullptr)
+      continue;
+    const auto [real, imaginary] = read_complex(tracer, operand);
+    if (real->rank() > 0 || (real->type != DataType::fp64 && real->type != DataType::int64)) continue;
+    operand = imaginary ? complex_number(tracer.known_real(real, "a constant"),
+                                         tracer.known_real(imaginary, "a constant"))
+                        : tracer.number(real);
+    return;
+  }
 }
 
 // Two operators have changed their meaning for integers, and an old file keeps the old one.
@@ -131,9 +154,9 @@ Value Interpreter::dispatch(const Expression& expression, Frame& frame) {
 // ---- Names
 
 Value Interpreter::global(const std::string& name) {
-  if (constexpr std::string_view prefix = "CONSTANTS.c"; name.starts_with(prefix)) {
+  if (name.starts_with(constant_prefix)) {
     std::size_t index = constants.size();
-    std::from_chars(name.data() + prefix.size(), name.data() + name.size(), index);
+    std::from_chars(name.data() + constant_prefix.size(), name.data() + name.size(), index);
     expect(index < constants.size(), "there is no {}", name);
     return constants[index];
   }
@@ -253,6 +276,7 @@ Value Interpreter::call_operator(const std::string& name, const Expression& call
   if (missing_.contains(name) || std::ranges::any_of(arguments.positional, object_as<Unknown>))
     return make_object<Unknown>();
   upgrade(file_.version(), name, arguments);
+  restore_number(machine_.tracer, name, call, arguments.positional);
   return call_named(machine_, name, std::move(arguments));
 }
 

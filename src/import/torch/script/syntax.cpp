@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "import/torch/archive.h"
+#include "import/torch/complex.h"
 #include "import/torch/script/lexer.h"
 #include "import/torch/script/nesting.h"
 
@@ -37,11 +38,15 @@ std::optional<Number> read_number(std::string_view text) {
   return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
 
-Value number_of(std::string_view text) {
-  if (const auto integer = read_number<std::int64_t>(text)) return *integer;
+double real_of(std::string_view text) {
   const auto real = read_number<double>(text);
   if (!real) fail(ErrorCode::unsupported, "the number {:.40} cannot be read", text);
   return *real;
+}
+
+Value number_of(std::string_view text) {
+  const auto integer = read_number<std::int64_t>(text);
+  return integer ? Value(*integer) : Value(real_of(text));
 }
 
 std::optional<Value> named_literal(std::string_view name) {
@@ -287,10 +292,23 @@ class Parser {
     return parsed;
   }
 
+  // A complex one is written as -1.5+2.j.
+  Value number() {
+    const auto with_sign = [&] {
+      const bool is_negative = accept("-");
+      if (!is_negative) accept("+");
+      return fmt::format("{}{}", is_negative ? "-" : "", advance().text);
+    };
+    const std::string real = with_sign();
+    if (!is_at("+") && !is_at("-")) return number_of(real);
+    const std::string imaginary = with_sign();
+    expect(imaginary.ends_with('j'), "a complex number lacks its j");
+    return complex_number(real_of(real), real_of(imaginary.substr(0, imaginary.size() - 1)));
+  }
+
   Expression primary() {
     if (token_.kind == Token::Kind::string) return literal(unescape(advance().text));
-    if (token_.kind == Token::Kind::number) return literal(number_of(advance().text));
-    if (accept("-")) return literal(number_of(fmt::format("-{}", advance().text)));
+    if (token_.kind == Token::Kind::number || is_at("-")) return literal(number());
     if (accept("[")) return items({Kind::list}, "]");
     if (accept("{")) return items({Kind::dict}, "}");
     if (accept("(")) {

@@ -238,6 +238,18 @@ def test_complex_tensors_cross_branches_and_loops(device):
     check_plan(device, turn, {"x": X.shape}, (X.abs(),), (-X.abs(),))
 
 
+def test_complex_literals_and_conjugates(device):
+    def turn(x: Tensor):
+        z = x * (-1.5 + 2j) - 1j
+        z[0] = len(z)
+        if x.sum() > 0:
+            z = z.conj()
+        z.resolve_conj().mul_(2)
+        return torch.view_as_real(z + torch.ones(1, dtype=z.dtype))
+
+    check(device, turn, (X.abs(),), (-X.abs(),))
+
+
 def test_a_result_gives_out_its_shape(device):
     def fill(x: Tensor):
         flat = torch.zeros(x.numel())
