@@ -58,7 +58,10 @@ Interpreter::Interpreter(const Program& program, std::vector<Layout> layouts, st
   slot_bytes_ = std::min<Index>(greatest_slot_bytes, stack_bytes / slots / cache_line * cache_line);
   block_elements_ = slot_bytes_ / widest;
   block_columns_ = block_elements_;
-  if (std::ranges::any_of(layouts_, &Layout::is_transposed)) {
+  // Columns are looked up once for each block, so that pays for tall blocks too.
+  const auto picks_columns = [&](const Lookup& lookup) { return picks_same_columns(lookup); };
+  if (std::ranges::any_of(layouts_, &Layout::is_transposed) ||
+      (!operations_.empty() && std::ranges::any_of(lookups_, picks_columns))) {
     const Index rows = layouts_[0].dims[layouts_[0].rank() - 2];
     block_columns_ = std::min(block_elements_, std::max(transposing_columns, block_elements_ / rows));
   }

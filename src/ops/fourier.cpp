@@ -33,8 +33,12 @@ Edge inverse_fourier_transform(Edge spectrum, int axis, const Dim& length, bool 
 Edge short_time_fourier_transform(Edge signal, Edge window, const Dim& length, const Dim& step,
                                   bool one_sided) {
   Graph& graph = *signal->graph;
-  const Edge starts = iota(graph, max((size(signal, 1) - length) / step + 1, 0)) * dim_value(graph, step);
-  const Edge frames = take(signal, along(starts, 0, 2) + iota(graph, length), 1);
+  // A frame is a few whole steps, cut to its length. So it is gathered in runs, and not by the sample.
+  const Dim count = max((size(signal, 1) - length) / step + 1, 0), span = ceil_div(length, step);
+  const Dim steps = count + span - 1;
+  const Edge rows = unflatten(pad_axis(signal, 1, 0, steps * step - size(signal, 1)), 1, {steps, step});
+  const Edge runs = take(rows, along(iota(graph, count), 0, 2) + iota(graph, span), 1);
+  const Edge frames = slice_axis(flatten(runs, 2, 4), 2, 0, length);
   return fourier_transform(window ? frames * along(window, 2, 4) : frames, 2, length, one_sided);
 }
 
