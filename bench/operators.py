@@ -46,6 +46,7 @@ def cases() -> dict[str, tuple[Function, *tuple[Input, ...]]]:
         "sort": (lambda x: x.sort()[0], (4, 20000)),
         "argmax_of_tokens": (lambda x: x.argmax(-1), (32, 32000)),
         "argmax_of_pixels": (lambda x: x.argmax(1), (1, 21, 256, 256)),
+        "running_sum": (lambda x: x.cumsum(-1), (4, 50000)),
         "short_sums": (lambda x: x.sum(-1), (100000, 3)),
         "log_softmax": (lambda x: x.log_softmax(-1), MATRIX),
         "softmax_of_pixels": (lambda x: x.softmax(1), PLANES),

@@ -1,5 +1,7 @@
 #include "ops/selection.h"
 
+#include <utility>
+
 #include "ops/control.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
@@ -22,6 +24,20 @@ Edge sort_rows(Edge rows) {
   return repeat(*rows->graph, size(rows, 1), {iota(*rows->graph, size(rows, 0))}, by_column).front();
 }
 
+// In int32 where that is wide enough, which halves the traffic of every pass.
+Edge narrow_true_positions(Edge mask) {
+  expect_rank(mask, 1, "the mask");
+  const std::int64_t most = size(mask, 0).bounds().max;
+  const DataType type = std::in_range<std::int32_t>(most) ? DataType::int32 : DataType::int64;
+  const Edge ones = cast(mask, type);
+  const Edge total = sum(ones, {0});
+  const Edge so_far = cumulate(Reduction::sum, ones, 0);
+  const Edge position = cast(positions(mask, 0), type);
+  // The false elements go behind the true ones, so that no two share a place.
+  const Edge partitioned = permute(position, select(mask, so_far - 1, total + (position - so_far)));
+  return slice_axis(partitioned, 0, 0, size_from(cast(total, DataType::int64), {0, most}));
+}
+
 }  // namespace
 
 Edge top_positions(Edge x, int axis, const Dim& count, bool largest) {
@@ -31,27 +47,17 @@ Edge top_positions(Edge x, int axis, const Dim& count, bool largest) {
   return slice_axis(sort(x, axis, largest), axis, 0, count);
 }
 
-Edge true_positions(Edge mask) {
-  expect_rank(mask, 1, "the mask");
-  const Edge ones = cast(mask, DataType::int64);
-  const Edge total = sum(ones, {0});
-  const Edge so_far = cumulate(Reduction::sum, ones, 0);
-  const Edge position = positions(mask, 0);
-  // The false elements go behind the true ones, so that no two share a place.
-  const Edge partitioned = permute(position, select(mask, so_far - 1, total + position - so_far));
-  return slice_axis(partitioned, 0, 0, size_from(total, {0, size(mask, 0).bounds().max}));
-}
+Edge true_positions(Edge mask) { return cast(narrow_true_positions(mask), DataType::int64); }
 
 Edge nonzero(Edge x) {
-  Edge position = unsqueeze(true_positions(flatten(cast(x, DataType::boolean))), {0});
-  if (x->rank() == 0) return slice_axis(position, 0, 0, 0);
+  Edge position = unsqueeze(narrow_true_positions(flatten(cast(x, DataType::boolean))), {0});
+  if (x->rank() == 0) return cast(slice_axis(position, 0, 0, 0), DataType::int64);
   Edges coordinates(x->rank());
   for (int axis = x->rank() - 1; axis > 0; --axis) {
-    const Edge length = dim_like(position, size(x, axis));
-    coordinates[axis] = ir::map(Opcode::rem, {position, length});
-    position = position / length;
+    const Edge length = dim_like(position, size(x, axis)), outer = position / length;
+    coordinates[axis] = cast(std::exchange(position, outer) - outer * length, DataType::int64);
   }
-  coordinates[0] = position;
+  coordinates[0] = cast(position, DataType::int64);
   return concat(coordinates, 0);
 }
 
