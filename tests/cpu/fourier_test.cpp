@@ -36,5 +36,19 @@ TEST(CpuFourier, AnyLengthAlongAnyAxis) {
   }
 }
 
+// Long primes take chirps, and a symbolic length chooses its way in the run.
+TEST(CpuFourier, LongPrimesAndSymbolicLengths) {
+  for (int seed = 0; seed < 24; ++seed) {
+    Trial trial(seed);
+    const Index length = trial.one_of({7, 512, 521, 1031});
+    const auto transform = [](Edge x) {
+      return ops::fourier_transform(reshape(x, {x->shape[0], x->shape[1], 1}), 1, x->shape[1], true);
+    };
+    const Edge x = trial.input(trial.reals(DataType::fp32, {3, length}, 1 / std::sqrt(length)));
+    const std::vector<Array> results = trial.run({transform(x), by_products(trial, x, transform)});
+    ASSERT_TRUE(agree(results[0], results[1], 2e-6));
+  }
+}
+
 }  // namespace
 }  // namespace stoker::cpu_test
