@@ -55,7 +55,7 @@ class OutputWriter {
         whole.parts.push_back(write(item, name + subscript_text(whole.parts.size()), depth));
       return whole;
     }
-    const auto* instance = torch::script::object_as<Instance>(value);
+    const auto* instance = torch::object_as<Instance>(value);
     const auto* dict = instance != nullptr ? &instance->attributes : value.as<torch::Dict>();
     if (dict == nullptr)
       fail(ErrorCode::unsupported, "{} cannot be returned, or kept in an attribute", value.type_name());

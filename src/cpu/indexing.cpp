@@ -1,7 +1,7 @@
 #include <array>
 
+#include "cpu/combiner.h"
 #include "cpu/kernels.h"
-#include "cpu/loops.h"
 #include "cpu/picker.h"
 
 namespace stoker::kernels {
@@ -16,22 +16,6 @@ Layout first_entries(Layout indexed, const Layout& indices, int axis) {
   indexed.dims = indices.dims;
   indexed.strides[axis] = 0;
   return indexed;
-}
-
-// Overlapping windows are folded this way, where a loop for each element would cost several times the sum.
-[[gnu::flatten]] bool add_floats_singly(const Picker& picker, const Picker::Block& block) {
-  return picker.for_each_run(block, [](Matrix update, Matrix target, Index /*size*/) {
-    *as<float>(target.data) += *as<float>(update.data);
-  });
-}
-
-bool combine_runs(const Picker& picker, const Picker::Block& block, Loop combine, Index element_size) {
-  return picker.for_each_run(block, [=](Matrix update, Matrix target, Index size) {
-    const bool is_packed = update.column_stride == element_size && target.column_stride == element_size;
-    const std::array operands{Tile{target.data, target.column_stride},
-                              Tile{update.data, update.column_stride}};
-    combine(operands[0], operands.data(), is_packed ? 1 : size, is_packed ? size : 1);
-  });
 }
 
 }  // namespace
@@ -51,11 +35,10 @@ Kernel make_gather(const Layout& result, const Layout& x, const Layout& indices,
 // One thread does it all, since updates of one element must come in order.
 Kernel make_scatter(const Layout& result, const Layout& indices, const Layout& updates, int axis,
                     std::optional<scalar::Opcode> combine) {
-  const Loop loop = combine ? find_loop(*combine, result.type, result.type) : nullptr;
+  const auto combiner =
+      combine.transform([&](scalar::Opcode opcode) { return Combiner(opcode, result.type); });
   std::array layouts{updates, indices, first_entries(result, indices, axis)};
   join_axes(layouts, 2);
-  const bool adds_singly =
-      combine == scalar::Opcode::add && result.type == DataType::fp32 && layouts[1].strides.back() != 0;
   return {[=, picker = picker_for(indices, result, axis), size = result.element_size()](const Call& call) {
     const Indices& dims = layouts[0].dims;
     const Index rows = dims.end()[-2], columns = dims.back();
@@ -63,9 +46,7 @@ Kernel make_scatter(const Layout& result, const Layout& indices, const Layout& u
       const Picker::Block plane{rows_from(layouts[0], call.operands[1], row),
                                 rows_from(layouts[1], call.operands[0], row),
                                 rows_from(layouts[2], call.result, row), rows, columns};
-      const bool is_within = adds_singly       ? add_floats_singly(picker, plane)
-                             : loop != nullptr ? combine_runs(picker, plane, loop, size)
-                                               : picker.scatter(plane, size);
+      const bool is_within = combiner ? combiner->scatter(picker, plane) : picker.scatter(plane, size);
       if (!is_within) return call.fail();
     }
   }};

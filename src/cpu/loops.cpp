@@ -9,6 +9,7 @@
 #include <numbers>
 #include <utility>
 
+#include "cpu/arithmetic.h"
 #include "cpu/element.h"
 
 namespace stoker::kernels {
@@ -101,8 +102,8 @@ template <class T>
 Loop ordering_loop(Opcode opcode) {
   using Byte = std::uint8_t;
   switch (opcode) {
-    case Opcode::min: return binary<T>([](T a, T b) { return a < b || std::isnan(a) ? a : b; });
-    case Opcode::max: return binary<T>([](T a, T b) { return a > b || std::isnan(a) ? a : b; });
+    case Opcode::min: return binary<T>(least_of);
+    case Opcode::max: return binary<T>(greatest_of);
     case Opcode::equal: return binary<T>([](T a, T b) -> Byte { return a == b; });
     case Opcode::less: return binary<T>([](T a, T b) -> Byte { return a < b; });
     case Opcode::less_equal: return binary<T>([](T a, T b) -> Byte { return a <= b; });
@@ -151,16 +152,13 @@ Loop double_loop(Opcode opcode) {
     case Opcode::gelu_tanh:
       return unary<T>(
           [](T x) { return x / (1 + std::exp(-gelu_tanh_scale * x * (1 + gelu_tanh_cubic * x * x))); });
-    case Opcode::add: return binary<T>([](T a, T b) { return a + b; });
+    case Opcode::add: return binary<T>(sum_of);
     case Opcode::sub: return binary<T>([](T a, T b) { return a - b; });
-    case Opcode::mul: return binary<T>([](T a, T b) { return a * b; });
+    case Opcode::mul: return binary<T>(product_of);
     case Opcode::div: return binary<T>([](T a, T b) { return a / b; });
     default: return float_loop<T>(opcode);
   }
 }
-
-// Arithmetic in this type wraps, and its low bits are right for every narrower one.
-using Wrapping = std::uint64_t;
 
 template <class T>
 bool is_minus_one(T value) {
@@ -194,9 +192,9 @@ template <class T>
 Loop wrapping_loop(Opcode opcode) {
   switch (opcode) {
     case Opcode::neg: return unary<T>([](T x) -> T { return -Wrapping{x}; });
-    case Opcode::add: return binary<T>([](T a, T b) -> T { return Wrapping{a} + b; });
+    case Opcode::add: return binary<T>(sum_of);
     case Opcode::sub: return binary<T>([](T a, T b) -> T { return Wrapping{a} - b; });
-    case Opcode::mul: return binary<T>([](T a, T b) -> T { return Wrapping{a} * b; });
+    case Opcode::mul: return binary<T>(product_of);
     case Opcode::bit_not: return unary<T>([](T x) -> T { return ~x; });
     case Opcode::bit_and: return binary<T>([](T a, T b) -> T { return a & b; });
     case Opcode::bit_or: return binary<T>([](T a, T b) -> T { return a | b; });

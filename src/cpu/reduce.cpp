@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
-#include <numeric>
 
 #include "base/integer.h"
 #include "cpu/combiner.h"
@@ -105,19 +103,6 @@ Kernel make_split_reduce(const Layout& x, const Combiner& combiner, Index parts)
   return {run, parts * part_bytes};
 }
 
-// Vectors lie across lines, so a line that stands alone is better summed in a register.
-template <class T>
-Kernel make_running_sum(const Layout& result, const Layout& x) {
-  return {[=](const Call& call) {
-    parallel_for(call.threads, x.dims[0], x.elements(), [&](Index begin, Index end, int) {
-      for (Index line = begin; line < end; ++line) {
-        const T* from = as<T>(call.operands[0] + line * x.strides[0]);
-        std::partial_sum(from, from + x.dims[1], as<T>(call.result + line * result.strides[0]));
-      }
-    });
-  }};
-}
-
 }  // namespace
 
 Kernel make_reduce(const Layout& x, scalar::Opcode combine, int threads) {
@@ -135,15 +120,6 @@ Kernel make_reduce(const Layout& x, scalar::Opcode combine, int threads) {
 }
 
 Kernel make_cumulate(const Layout& result, const Layout& x, scalar::Opcode combine) {
-  const auto is_one_line = [](const Layout& layout) {
-    return layout.dims[2] == 1 && layout.strides[1] == layout.element_size();
-  };
-  if (combine == scalar::Opcode::add && is_one_line(x) && is_one_line(result)) {
-    // Integers wrap.
-    if (x.type == DataType::fp32) return make_running_sum<float>(result, x);
-    if (x.type == DataType::int32) return make_running_sum<std::uint32_t>(result, x);
-    if (x.type == DataType::int64) return make_running_sum<std::uint64_t>(result, x);
-  }
   return {[=, combiner = Combiner(combine, x.type)](const Call& call) {
     const Index size = combiner.element_size();
     const Index pieces = ceil_div(x.dims[2], width);
@@ -153,8 +129,7 @@ Kernel make_cumulate(const Layout& result, const Layout& x, scalar::Opcode combi
         const Index columns = std::min(width, x.dims[2] - column);
         const Tile to{call.result + item / pieces * result.strides[0] + column * size, result.strides[1]};
         const Tile from{call.operands[0] + item / pieces * x.strides[0] + column * size, x.strides[1]};
-        std::memcpy(to.data, from.data, columns * size);
-        combiner.combine(to.from(1), to, from.from(1), x.dims[1] - 1, columns);
+        combiner.cumulate(to, from, x.dims[1], columns);
       }
     });
   }};

@@ -6,8 +6,10 @@
 namespace stoker::codegen::cpu {
 
 View Lowering::lower(Edge node, const ir::Gather& op) {
-  if (const View& table = operand(node, 0); ir::picks_many_rows(*node))
+  if (ir::picks_many_rows(*node)) {
+    const View& table = operand(node, 0);
     placement_.set_view(node->operands[0], steps_.conform(table, table.type, &View::is_packed));
+  }
   Dims shape = node->shape;
   shape[op.axis] = node->operands[0]->shape[op.axis];
   const View x = operand(node, 0).broadcast(shape);

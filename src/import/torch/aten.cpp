@@ -127,9 +127,9 @@ Value apply(Tracer& tracer, std::string_view name, const std::vector<Overload>& 
     Call call(tracer, name, *std::move(bound));
     return std::visit(Overloaded{[&](Value (*function)(Call&)) { return function(call); },
                                  [&](Edge (*function)(Call&)) -> Value {
-                                   return overload.keeps_layout
-                                              ? laid_out_like(function(call), arguments.positional)
-                                              : Tensor(function(call));
+                                   const Edge result = function(call);
+                                   if (!overload.keeps_layout) return Tensor(result);
+                                   return laid_out(result, order_like(arguments.positional, result->rank()));
                                  },
                                  [&](Edges (*function)(Call&)) -> Value {
                                    const Edges results = function(call);

@@ -13,11 +13,6 @@ struct ComplexNumber final : Object {
   double real, imaginary;
 };
 
-const ComplexNumber* as_complex_number(const Value& value) {
-  const auto* object = value.as<ObjectPtr>();
-  return object != nullptr ? dynamic_cast<const ComplexNumber*>(object->get()) : nullptr;
-}
-
 }  // namespace
 
 Value complex_number(double real, double imaginary) {
@@ -29,13 +24,13 @@ ComplexTensor complex_tensor(const Complex& x) {
 }
 
 bool is_complex(const Value& value) {
-  return value.is<ComplexTensor>() || as_complex_number(value) != nullptr;
+  return value.is<ComplexTensor>() || object_as<ComplexNumber>(value) != nullptr;
 }
 
 Value part_of(Tracer& tracer, const Value& value, Part part) {
   if (const auto* tensor = value.as<ComplexTensor>())
     return call_operator(tracer, "aten::select", {{tensor->pairs, -1, static_cast<int>(part)}});
-  if (const ComplexNumber* number = as_complex_number(value))
+  if (const auto* number = object_as<ComplexNumber>(value))
     return part == Part::real ? number->real : number->imaginary;
   if (part == Part::real) return value;
   return value.is<Tensor>() ? call_operator(tracer, "aten::zeros_like", {{value}}) : 0;

@@ -21,16 +21,21 @@ Dims dense_strides(const Dims& shape, const Axes& order) {
   return strides;
 }
 
-Tensor laid_out_like(Edge result, const Values& operands) {
+Tensor laid_out(Edge result, const Axes& order) {
+  return Tensor(result, dense_strides(result->shape, order));
+}
+
+Axes order_like(const Values& operands, int rank) {
   for (const Value& operand : operands) {
-    const auto* tensor = operand.as<Tensor>();
-    if (tensor == nullptr || tensor->rank() != result->rank() ||
+    const Tensor* tensor = operand.tensor_or_pairs();
+    const int parts = operand.is<ComplexTensor>() ? 1 : 0;
+    if (tensor == nullptr || tensor->rank() - parts != rank ||
         std::ranges::contains(tensor->strides(), Dim(0)))
       continue;
     if (tensor->is_contiguous()) break;
-    return Tensor(result, dense_strides(result->shape, memory_order(tensor->strides())));
+    return memory_order(Dims(tensor->strides().begin(), tensor->strides().end() - parts));
   }
-  return Tensor(result);
+  return ops::axis_range(0, rank);
 }
 
 bool are_dense(const Dims& shape, const Dims& strides) {
@@ -68,10 +73,10 @@ Edge read_strided(Edge memory, const Dim& offset, const Dims& shape, const Dims&
   }
   const Axes order = memory_order(strides);
   if (are_dense(distinct, strides)) {
-    Dims laid_out;
-    for (const int axis : order) laid_out.push_back(distinct[axis]);
+    Dims in_memory;
+    for (const int axis : order) in_memory.push_back(distinct[axis]);
     const Edge run = slice_axis(memory, 0, offset, shape::product(distinct));
-    return broadcast(transpose(reshape(run, laid_out), ir::inverse(order)), shape);
+    return broadcast(transpose(reshape(run, in_memory), ir::inverse(order)), shape);
   }
   Graph& graph = *memory->graph;
   Edge positions = dim_value(graph, offset);

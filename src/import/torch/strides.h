@@ -12,8 +12,11 @@ namespace stoker::torch {
 Axes memory_order(const Dims& strides);
 /// The strides of a tensor without gaps whose axes lie in this order.
 Dims dense_strides(const Dims& shape, const Axes& order);
-/// A new tensor whose axes lie as those of the first operand that has as many and repeats no element.
-Tensor laid_out_like(Edge result, const Values& operands);
+/// A new tensor with those strides.
+Tensor laid_out(Edge result, const Axes& order);
+/// The order of an elementwise result: that of the first operand that has its rank and repeats no element.
+/// The parts of a complex one are no axis.
+Axes order_like(const Values& operands, int rank);
 /// Whether the elements leave no gaps, in some order of the axes.
 bool are_dense(const Dims& shape, const Dims& strides);
 /// The strides of a view of `tensor` with another shape, if there is one.

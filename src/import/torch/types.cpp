@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "base/data_type.h"
 #include "base/error.h"
@@ -32,30 +33,31 @@ constexpr auto codes = std::to_array<Coded>({
     {29, uint64},
 });
 
+constexpr auto complex_codes = std::to_array<Coded>({{8, fp16}, {9, fp32}, {10, fp64}});
+
+std::optional<DataType> find_type(std::span<const Coded> table, std::int64_t code) {
+  const auto found = std::ranges::find(table, code, &Coded::first);
+  return found != table.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::int64_t code_of(std::span<const Coded> table, DataType type, std::string_view kind) {
+  const auto found = std::ranges::find(table, type, &Coded::second);
+  if (found == table.end()) fail(ErrorCode::unsupported, "PyTorch has no {} {}", kind, to_string(type));
+  return found->first;
+}
+
 }  // namespace
 
-std::optional<DataType> find_scalar_type(std::int64_t code) {
-  const auto* found = std::ranges::find(codes, code, &Coded::first);
-  return found != codes.end() ? std::optional(found->second) : std::nullopt;
-}
-
-std::optional<DataType> find_part_type(std::int64_t code) {
-  return code >= 8 && code <= 10 ? std::optional(std::array{fp16, fp32, fp64}.at(code - 8)) : std::nullopt;
-}
-
-std::int64_t to_complex_type(DataType part) { return part == fp16 ? 8 : part == fp64 ? 10 : 9; }
+std::optional<DataType> find_scalar_type(std::int64_t code) { return find_type(codes, code); }
+std::optional<DataType> find_part_type(std::int64_t code) { return find_type(complex_codes, code); }
+std::int64_t to_scalar_type(DataType type) { return code_of(codes, type, "type"); }
+std::int64_t to_complex_type(DataType part) { return code_of(complex_codes, part, "complex type of"); }
 
 DataType from_scalar_type(std::int64_t code) {
   if (const std::optional<DataType> type = find_scalar_type(code)) return *type;
   if (find_part_type(code)) fail(ErrorCode::unsupported, "a complex input or dtype is not supported");
   if (code >= 12 && code <= 17) fail(ErrorCode::unsupported, "quantized tensors are not supported");
   fail(ErrorCode::unsupported, "dtype {} is not supported", code);
-}
-
-std::int64_t to_scalar_type(DataType type) {
-  const auto* found = std::ranges::find(codes, type, &Coded::second);
-  if (found == codes.end()) fail(ErrorCode::unsupported, "PyTorch has no type {}", to_string(type));
-  return found->first;
 }
 
 DataType promote_types(DataType a, DataType b) {

@@ -106,6 +106,13 @@ struct Value {
   std::string type_name() const;
 };
 
+/// Null for a value of another kind.
+template <class Kind>
+Kind* object_as(const Value& value) {
+  const auto* object = value.as<ObjectPtr>();
+  return object != nullptr ? dynamic_cast<Kind*>(object->get()) : nullptr;
+}
+
 /// The type that holds a number: bool, int64 or fp64.
 DataType type_of_number(const Value& number);
 

@@ -103,7 +103,7 @@ struct NestedTensor final : Object {
 Value nest(Edge padded, Edge lengths) { return ObjectPtr(std::make_shared<NestedTensor>(padded, lengths)); }
 
 NestedTensor nested_self(Call& in) {
-  const auto* nested = dynamic_cast<const NestedTensor*>(in.value("self").as<ObjectPtr>()->get());
+  const auto* nested = object_as<NestedTensor>(in.value("self"));
   expect(nested != nullptr, "a nested tensor is needed");
   return {in.tracer().local(nested->padded), in.tracer().local(nested->lengths)};
 }

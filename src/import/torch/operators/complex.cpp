@@ -37,26 +37,33 @@ Value on_part(Call& in, Part part) {
 
 Value property(Call& in) { return on_part(in, Part::real); }
 
-// Its axes lie in memory as those of the first operand that has as many.
-Value elementwise(Call& in, const Complex& result) {
+Values arguments_of(Call& in) {
+  return in.arguments() | std::views::transform([](const auto& argument) { return *argument.second; }) |
+         std::ranges::to<Values>();
+}
+
+ComplexTensor laid_out_like(const Complex& result, const Values& operands) {
   const Edge pairs = result.pairs();
-  Values operands;
-  for (const auto& argument : in.arguments())
-    operands.push_back(part_of(in.tracer(), *argument.second, Part::real));
-  Axes order = memory_order(laid_out_like(Complex::from_pairs(pairs).real, operands).strides());
+  Axes order = order_like(operands, pairs->rank() - 1);
   order.push_back(pairs->rank() - 1);
-  return ComplexTensor{Tensor(pairs, dense_strides(pairs->shape, order))};
+  return {laid_out(pairs, order)};
+}
+
+Value elementwise(Call& in, const Complex& result) { return laid_out_like(result, arguments_of(in)); }
+Value elementwise(Call& in, Edge result) {
+  return laid_out(result, order_like(arguments_of(in), result->rank()));
 }
 
 Value on_each_part(Call& in) {
-  const Edge real = in.tracer().edge_of(on_part(in, Part::real));
-  return complex_tensor({real, in.tracer().edge_of(on_part(in, Part::imaginary))});
+  const Value real = on_part(in, Part::real);
+  return laid_out_like({in.tracer().edge_of(real), in.tracer().edge_of(on_part(in, Part::imaginary))},
+                       {real});
 }
 
 // ---- To and from real tensors
 
-Edge angle(Call& in) { return ops::atan2(self(in).imaginary, self(in).real); }
-Edge magnitude(Call& in) { return ops::hypotenuse(self(in).real, self(in).imaginary); }
+Value angle(Call& in) { return elementwise(in, ops::atan2(self(in).imaginary, self(in).real)); }
+Value magnitude(Call& in) { return elementwise(in, ops::hypotenuse(self(in).real, self(in).imaginary)); }
 Edge negated_view(Call& in) { return -in.self(); }
 Value has_two_parts(Call& in) { return is_complex(in.value("self")); }
 Value scalar_type(Call& in) { return to_complex_type(self(in).real->type); }
@@ -89,7 +96,9 @@ std::array<Complex, 2> operands(Call& in, const Value& a, const Value& b) {
 
 template <Complex (*Function)(const Complex&, const Complex&)>
 Value binary(Call& in) {
-  const auto [a, b] = operands(in, in.value("self"), in.value("other"));
+  auto [a, b] = operands(in, in.value("self"), in.value("other"));
+  if (in.has("alpha"))
+    b = multiply(b, operands(in, in.value("other"), in.value("alpha"))[1], std::multiplies());
   return elementwise(in, Function(a, b));
 }
 
@@ -120,12 +129,13 @@ Value einsum(Call& in) {
 
 constexpr std::string_view one = "self:ComplexTensor";
 constexpr std::string_view two = "self:complex other | self other:complex";
+constexpr std::string_view scaled = "self:complex other alpha | self other:complex alpha";
 constexpr std::string_view any = "self:ComplexTensor a b c d";
 
 constexpr auto table = std::to_array<Operator>({
     {"_neg_view", "self", negated_view},
     {"abs", one, magnitude},
-    {"add", two, binary<sum>},
+    {"add", scaled, binary<sum>},
     {"angle", one, angle},
     {"cat stack", "tensors:complex dim", on_each_part},
     {"complex", "real imag", from_parts},
@@ -155,7 +165,7 @@ constexpr auto table = std::to_array<Operator>({
     {"rsub", "other:complex self | other self:complex", binary<difference>},
     {"scalar_tensor tensor", "fill_value:number * dtype:complex_type | fill_value:complex * dtype", filled},
     {"size sym_size dim numel len", any, property},
-    {"sub", two, binary<difference>},
+    {"sub", scaled, binary<difference>},
     {"where", "condition self:complex src | condition self src:complex", on_each_part},
 });
 

@@ -7,6 +7,7 @@
 #include "import/torch/complex.h"
 #include "import/torch/operators.h"
 #include "import/torch/types.h"
+#include "ops/movement.h"
 
 namespace stoker::torch {
 namespace {
@@ -83,8 +84,13 @@ List with_last(Dims numbers, int last) {
 Value unchanged(Call& in) { return viewed(in, {}, "aten::alias"); }
 Value resized(Call& in) { return viewed(in, {with_last(in.dims("size"), 2)}); }
 Value swapped(Call& in) {
-  return rank(in) < 2 ? unchanged(in) : viewed(in, {axis(in, "dim0", -2), axis(in, "dim1", -1)});
+  const int named = std::max(rank(in), 1);
+  return viewed(in,
+                {ir::normalize_axis(in.integer("dim0", named < 2 ? 0 : -2), named),
+                 ir::normalize_axis(in.integer("dim1", -1), named)},
+                "aten::transpose");
 }
+Value adjoint(Call& in) { return call_operator(in.tracer(), "aten::conj", {{swapped(in)}}); }
 Value divided(Call& in) { return viewed(in, {in.value("sizes"), axis(in, "dim", 0)}); }
 Value flattened(Call& in) {
   return rank(in) == 0 ? viewed(in, {0}, "aten::unsqueeze")
@@ -99,6 +105,13 @@ Dims axes(Call& in, Call::Name name) {
 }
 
 Value permuted(Call& in) { return viewed(in, {with_last(axes(in, "dims"), rank(in))}); }
+Value moved(Call& in) {
+  return viewed(in, {with_last(axes(in, "source"), -1), with_last(axes(in, "destination"), -1)});
+}
+Value reversed(Call& in) {
+  const Axes order = ops::axis_range(0, rank(in));
+  return viewed(in, {with_last(Dims(order.rbegin(), order.rend()), -1)}, "aten::permute");
+}
 // The last axis is never squeezed, since it has two elements.
 Value squeezed(Call& in) {
   return viewed(in, in.has("dim") && rank(in) > 0 ? Values{with_last(axes(in, "dim"), -1)} : Values());
@@ -142,7 +155,10 @@ constexpr auto table = std::to_array<Operator>({
     {"expand reshape view _unsafe_view", "self:ComplexTensor size:List * implicit", resized},
     {"flatten", "self:ComplexTensor start_dim end_dim", flattened},
     {"imag", one, view_of_part<Part::imaginary>},
+    {"mH matrix_H adjoint", one, adjoint},
+    {"movedim moveaxis", "self:ComplexTensor source destination", moved},
     {"narrow select slice unbind unflatten", "self:ComplexTensor dim a b c", along_axis},
+    {"numpy_T", one, reversed},
     {"permute", "self:ComplexTensor dims", permuted},
     {"real", "self", view_of_part<Part::real>},
     {"resolve_conj", one, resolve_conjugate},
@@ -154,7 +170,7 @@ constexpr auto table = std::to_array<Operator>({
      "self:ComplexTensor device:Device dtype non_blocking copy memory_format | "
      "self:ComplexTensor dtype layout device pin_memory non_blocking copy memory_format",
      converted},
-    {"transpose t mT", "self:ComplexTensor dim0 dim1", swapped},
+    {"transpose swapaxes swapdims t mT", "self:ComplexTensor dim0 dim1", swapped},
     {"unsqueeze", "self:ComplexTensor dim", unsqueezed},
     {"view_as_complex", "self", from_pairs},
     {"view_as_real", one, to_pairs},

@@ -133,7 +133,7 @@ Edge repeat_each(Call& in) {
 Value flip(Call& in) {
   Edge x = in.self();
   for (const int axis : in.axes("dims")) x = ops::flip(x, axis);
-  return laid_out_like(x, {in.tensor()});
+  return laid_out(x, order_like({in.tensor()}, x->rank()));
 }
 
 template <int Axis>

@@ -29,10 +29,10 @@ struct Transform {
 };
 
 // PyTorch puts the transformed axes last in memory.
-Tensor laid_out(Edge result, const Axes& fastest) {
+Tensor with_fastest(Edge result, const Axes& fastest) {
   Axes order = ops::axis_range(0, result->rank());
   std::ranges::stable_partition(order, [&](int axis) { return !std::ranges::contains(fastest, axis); });
-  return Tensor(result, dense_strides(result->shape, order));
+  return laid_out(result, order);
 }
 
 Value apply(Call& in, const Transform& how) {
@@ -51,10 +51,10 @@ Value apply(Call& in, const Transform& how) {
     const double power = (how.is_inverse ? 1 : 0) - how.scaling;
     if (power != 0) x = x * ops::power(ops::dim_like(x, length), number_like(x, power));
   }
-  if (x->shape.back() == 1) return laid_out(ops::squeeze(x, {-1}), how.axes);
+  if (x->shape.back() == 1) return with_fastest(ops::squeeze(x, {-1}), how.axes);
   Axes fastest = how.axes;
   fastest.push_back(x->rank() - 1);
-  return ComplexTensor{laid_out(x, fastest)};
+  return ComplexTensor{with_fastest(x, fastest)};
 }
 
 Axes transformed_axes(Call& in, int usual_count) {
@@ -147,7 +147,7 @@ Value short_time_transform(Call& in) {
                                                        in.flag("onesided", given->shape.back() == 1)),
                      1, 2);
   if (given->rank() == 2) y = ops::squeeze(y, {0});
-  const Tensor pairs = laid_out(y, {y->rank() - 3, y->rank() - 1});
+  const Tensor pairs = with_fastest(y, {y->rank() - 3, y->rank() - 1});
   return in.flag("return_complex", given->shape.back() == 2) ? ComplexTensor{pairs} : Value(pairs);
 }
 

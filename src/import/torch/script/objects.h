@@ -53,13 +53,6 @@ Value make_object(Args&&... args) {
   return ObjectPtr(std::make_shared<Kind>(std::forward<Args>(args)...));
 }
 
-/// Null for a value of another kind.
-template <class Kind>
-Kind* object_as(const Value& value) {
-  const auto* object = value.as<ObjectPtr>();
-  return object != nullptr ? dynamic_cast<Kind*>(object->get()) : nullptr;
-}
-
 /// Null for anything but a list whose length only the run knows.
 const PackedItems* packed_items(const Value& list);
 
