@@ -1,4 +1,4 @@
-"""Times single operators and small networks in Stoker, beside ONNX Runtime on the CPU.
+"""Times single operators and small networks in Stoker, beside ONNX Runtime or PyTorch on the CPU.
 
 They stand for the parts of models that the suite lacks. Each is called with NumPy arrays in PyTorch's layout.
 """
@@ -10,7 +10,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 import torchvision
 from torch import Tensor, nn
@@ -19,18 +18,19 @@ from torch.nn import functional
 import stoker
 from bench.case import Settings
 from bench.contenders import Run, measure_in_turns, open_onnxruntime
-from bench.real import error_of
+from bench.real import relative_error
 
 Function = Callable[..., Any]
 Input = tuple[int, ...] | Tensor
+# Each is a function and its inputs. A shape stands for normal numbers.
+Cases = dict[str, tuple[Function, *tuple[Input, ...]]]
 
 PLANES = (1, 32, 128, 128)
 PICTURE = (1, 3, 480, 640)
 MATRIX = (256, 1024)
 
 
-def cases() -> dict[str, tuple[Function, *tuple[Input, ...]]]:
-    """Each is a function and its inputs. A shape stands for normal numbers."""
+def onnx_cases() -> Cases:
     boxes = torch.rand(100, 4) * 20 + torch.tensor([0, 0, 25, 25])
     return {
         "lstm": (nn.LSTM(128, 256, 2, bidirectional=True), (100, 1, 128)),
@@ -65,6 +65,28 @@ def cases() -> dict[str, tuple[Function, *tuple[Input, ...]]]:
     }
 
 
+def torch_cases() -> Cases:
+    """Those that PyTorch's older exporter cannot write as ONNX. Stoker reads them from a .pt2."""
+    shrink = partial(functional.interpolate, size=224, mode="bilinear", antialias=True)
+    window = torch.hann_window(1024)
+    return {
+        "spectrogram": (lambda x: x.stft(1024, window=window, return_complex=True).abs(), (4, 48000)),
+        "inverse_stft": (lambda x: torch.view_as_complex(x).istft(1024, window=window), (1, 513, 400, 2)),
+        "fourier_mixing": (lambda x: torch.fft.fft2(x).real, (1, 128, 768)),
+        "spectral_filter": (lambda x: torch.fft.irfft2(torch.fft.rfft2(x) * 2), (4, 32, 64, 64)),
+        "long_fourier": (lambda x: torch.view_as_real(torch.fft.rfft(x)), (2, 65536)),
+        "antialias": (shrink, PICTURE),
+        "antialias_bytes": (shrink, torch.randint(256, PICTURE, dtype=torch.uint8)),
+        "antialias_cubic": (partial(shrink, mode="bicubic"), (1, 3, 1080, 1920)),
+        "running_product": (lambda x: (1 + x / 1000).cumprod(-1), (4, 50000)),
+        "scatter_max": (
+            lambda x, at: torch.zeros(1000).scatter_reduce(0, at, x, "amax"),
+            (200000,),
+            torch.randint(1000, (200000,)),
+        ),
+    }
+
+
 class Wrapped(nn.Module):
     def __init__(self, function: Function) -> None:
         super().__init__()
@@ -74,18 +96,26 @@ class Wrapped(nn.Module):
         return self.function(*inputs)
 
 
-def export(function: Function, *inputs: Input) -> tuple[bytes, dict[str, np.ndarray]]:
-    tensors = {f"x{i}": torch.randn(x) if isinstance(x, tuple) else x for i, x in enumerate(inputs)}
+def as_onnx(module: Wrapped, tensors: tuple[Tensor, ...], threads: int) -> tuple[bytes, Run]:
+    """The model's file, and the peer's run."""
+    feeds = {f"x{i}": x.numpy() for i, x in enumerate(tensors)}
     file: Any = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        module, arguments = Wrapped(function).eval(), tuple(tensors.values())
-        torch.onnx.export(module, arguments, file, input_names=list(tensors), dynamo=False)
-    return file.getvalue(), {name: x.numpy() for name, x in tensors.items()}
+    torch.onnx.export(module, tensors, file, input_names=list(feeds), dynamo=False)
+    session = open_onnxruntime(file.getvalue(), threads)
+    return file.getvalue(), lambda: session.run(None, feeds)[0]
+
+
+def as_program(module: Wrapped, tensors: tuple[Tensor, ...], threads: int) -> tuple[bytes, Run]:
+    torch.set_num_threads(threads)
+    file = io.BytesIO()
+    torch.export.save(torch.export.export(module, tensors), file)
+    return file.getvalue(), lambda: module(*tensors).numpy()
 
 
 def main() -> None:
     torch.manual_seed(0)
-    known = cases()
+    known = {name: ("onnxruntime", as_onnx, case) for name, case in onnx_cases().items()}
+    known |= {name: ("pytorch", as_program, case) for name, case in torch_cases().items()}
     parser = argparse.ArgumentParser(prog="python -m bench.operators", description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=known, default=list(known))
     parser.add_argument("--device", default="cpu")
@@ -95,18 +125,23 @@ def main() -> None:
     )
     args = parser.parse_args()
 
-    print(f"{'median us':<20}{'stoker':>10}{'onnxruntime':>13}{'speed-up':>10}{'error':>10}")
+    print(f"{'median us':<20}{'stoker':>10}{'peer':>23}{'speed-up':>10}{'error':>10}")
     for name in args.cases:
-        model, feeds = export(*known[name])
-        session = open_onnxruntime(model, args.threads)
+        peer_name, prepare, (function, *inputs) = known[name]
+        tensors = tuple(torch.randn(x) if isinstance(x, tuple) else x for x in inputs)
+        with warnings.catch_warnings(action="ignore"):
+            model, peer = prepare(Wrapped(function).eval(), tensors, args.threads)
         engine = stoker.build(model, device=args.device, tune=False, threads=args.threads)
-        runs: dict[str, Run] = {
-            "stoker": partial(engine.run, feeds),
-            "peer": partial(session.run, None, feeds),
-        }
-        ours, theirs = (timing.median_us for timing in measure_in_turns(runs, args.seconds, 4).values())
-        error = error_of(engine, session, feeds)
-        print(f"{name:<20}{ours:10.0f}{theirs:13.0f}{theirs / ours:10.2f}{error:10.1e}", flush=True)
+        run = partial(
+            engine.run, {info.name: x.numpy() for info, x in zip(engine.inputs, tensors, strict=True)}
+        )
+        timings = measure_in_turns({"stoker": run, "peer": peer}, args.seconds, 4)
+        ours, theirs = (timing.median_us for timing in timings.values())
+        error = relative_error(next(iter(run().values())), peer())
+        print(
+            f"{name:<20}{ours:10.0f}{peer_name:>13}{theirs:10.0f}{theirs / ours:10.2f}{error:10.1e}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

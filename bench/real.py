@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -78,10 +79,13 @@ def cached(name: str, folder: Path, exporter: str) -> tuple[Path, list[Feeds]]:
     return path, [dict(np.load(call)) for call in calls]
 
 
+def relative_error(ours: Any, theirs: Any) -> float:
+    return float(np.linalg.norm(np.subtract(ours, theirs, dtype=np.float64)) / np.linalg.norm(theirs))
+
+
 def error_of(engine: stoker.Engine, session: onnxruntime.InferenceSession, feeds: Feeds) -> float:
     """That of the first output."""
-    ours, theirs = next(iter(engine.run(feeds).values())), session.run(None, feeds)[0]
-    return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
+    return relative_error(next(iter(engine.run(feeds).values())), session.run(None, feeds)[0])
 
 
 def parse_arguments() -> argparse.Namespace:
