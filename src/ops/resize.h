@@ -20,7 +20,7 @@ struct Resizing {
     /// the other.
     half_pixel_at_corner_scale,
   };
-  enum class Rounding : std::uint8_t { half_down, half_up, down, up };
+  enum class Rounding : std::uint8_t { half_down, half_up, down, up, up_if_shrinking };
 
   Filter filter = Filter::nearest;
   Mapping mapping = Mapping::half_pixel;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <ranges>
 
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
@@ -20,6 +21,8 @@ using Padding = GridSampling::Padding;
 // A pixel along one axis, as an int64 within it, and its weight.
 struct Tap {
   Edge index, weight;
+  /// Null for always.
+  Edge counts;
 };
 using Taps = std::vector<Tap>;
 
@@ -29,20 +32,32 @@ Edges weighted_pixels(Edge x, Edge image, const std::vector<Taps>& axes) {
   Taps corners{{cast(image, DataType::int64), number_like(axes.front().front().weight, 1)}};
   for (int axis = 0; axis < std::ssize(axes); ++axis) {
     Taps more;
-    for (const auto& [index, weight] : corners) {
+    for (const Tap& corner : corners) {
       for (const Tap& tap : axes[axis])
-        more.push_back({index * dim_like(index, size(x, 2 + axis)) + tap.index, weight * tap.weight});
+        more.push_back({corner.index * dim_like(corner.index, size(x, 2 + axis)) + tap.index,
+                        corner.weight * tap.weight});
     }
     corners = std::move(more);
   }
   const Edge pixels = flatten(move_axis(widen(x), 1, -1), 0, x->rank() - 1);
   Edges terms;
-  for (const auto& [index, weight] : corners)
-    terms.push_back(take(pixels, index, 0) * unsqueeze(cast(weight, pixels->type), {-1}));
+  for (const Tap& corner : corners)
+    terms.push_back(take(pixels, corner.index, 0) * unsqueeze(cast(corner.weight, pixels->type), {-1}));
   return terms;
 }
 
-Edge add_up(const Edges& terms) { return *std::ranges::fold_left_first(terms, std::plus()); }
+// Taps beyond the image read its edge with no weight. That may be a NaN, which a point that misses the image
+// must not get.
+template <class Combine = std::plus<>>
+Edge sample(Edge x, Edge image, const std::vector<Taps>& axes, Combine combine = {}) {
+  const Edge combined = *std::ranges::fold_left_first(weighted_pixels(x, image, axes), combine);
+  if (!axes.front().front().counts) return combined;
+  Edge meets = number(*x->graph, DataType::boolean, 1);
+  for (const Taps& taps : axes)
+    meets = meets & *std::ranges::fold_left_first(taps | std::views::transform(&Tap::counts),
+                                                  [](Edge a, Edge b) { return a | b; });
+  return keep_if(unsqueeze(meets, {-1}), combined);
+}
 
 Edge reflect(Edge pixel, const Dim& length, bool align_corners) {
   const Edge period = dim_like(pixel, align_corners ? max(2 * length - 2, 1) : 2 * length);
@@ -50,20 +65,30 @@ Edge reflect(Edge pixel, const Dim& length, bool align_corners) {
   return minimum(pixel, align_corners ? period - pixel : period - 1 - pixel);
 }
 
+Edge is_within(Edge pixel, const Dim& length) {
+  return greater_equal(pixel, 0) & less(pixel, dim_like(pixel, length));
+}
+
 Taps filter_taps(Edge position, const Dim& length, const GridSampling& how) {
   const int count = how.filter == Filter::nearest ? 1 : how.filter == Filter::linear ? 2 : 4;
-  const Edge first = count == 1 ? round(position) : floor(position) - (count == 4 ? 1 : 0);
+  if (how.padding == Padding::border) {
+    const int margin = count == 4 ? 1 : 0;
+    position = minimum(maximum(position, -margin), dim_like(position, length - 1 + margin));
+  }
+  const Edge whole = count == 1 ? round(position) : floor(position);
   Taps taps;
   for (int i = 0; i < count; ++i) {
-    Edge pixel = first + i;
-    const Edge distance = abs(pixel - position);
+    const int offset = count == 4 ? i - 1 : i;
+    Edge pixel = whole + offset;
+    // Far out, neighbouring pixels are the same float, so the distance is not taken from them.
+    const Edge distance = abs(position - whole - offset);
     Edge weight = count == 1   ? number_like(position, 1)
                   : count == 2 ? 1 - distance
                                : cubic_weight(distance, -0.75);
-    if (how.padding == Padding::zeros)
-      weight = keep_if(greater_equal(pixel, 0) & less(pixel, dim_like(pixel, length)), weight);
+    Edge counts;
+    if (how.padding == Padding::zeros) counts = is_within(pixel, length);
     if (how.padding == Padding::reflection) pixel = reflect(pixel, length, how.align_corners);
-    taps.push_back({clamp_index(pixel, length), weight});
+    taps.push_back({clamp_index(pixel, length), counts ? keep_if(counts, weight) : weight, counts});
   }
   return taps;
 }
@@ -123,7 +148,7 @@ Edge grid_sample(Edge x, Edge grid, const GridSampling& how) {
     axes.push_back(filter_taps(position, size(x, 2 + axis), how));
   }
   const Edge image = along(iota(*x->graph, size(x, 0)), 0, spatial + 1);
-  return cast(move_axis(add_up(weighted_pixels(x, image, axes)), -1, 1), x->type);
+  return cast(move_axis(sample(x, image, axes), -1, 1), x->type);
 }
 
 Edge affine_grid(Edge theta, const Dims& spatial, bool align_corners) {
@@ -150,20 +175,20 @@ Edge roi_align(Edge x, const Regions& regions, const RoiAlignment& how) {
     const Edge step =
         (how.half_pixel ? axis.extent : maximum(axis.extent, 1)) / static_cast<double>(axis.bins);
     const Edge count = how.samples > 0 ? number_like(step, static_cast<double>(how.samples)) : ceil(step);
-    const Edge sample = axis.samples(how.samples > 0 ? how.samples : most_of(count));
+    const Edge nth = axis.samples(how.samples > 0 ? how.samples : most_of(count));
     const Edge position =
-        axis.start - (how.half_pixel ? 0.5 : 0) + axis.bin * step + (sample + 0.5) * step / count;
+        axis.start - (how.half_pixel ? 0.5 : 0) + axis.bin * step + (nth + 0.5) * step / count;
     const Edge counts =
-        less(sample, count) & greater_equal(position, -1) & less_equal(position, dim_like(step, axis.length));
+        less(nth, count) & greater_equal(position, -1) & less_equal(position, dim_like(step, axis.length));
     axes.push_back(filter_taps(position, axis.length, {.padding = Padding::border}));
     for (Tap& tap : axes.back())
-      tap.weight = keep_if(counts, how.takes_maximum ? tap.weight : tap.weight / count);
-    is_used = is_used & less(sample, count);
+      tap = {tap.index, how.takes_maximum ? tap.weight : tap.weight / count, counts};
+    is_used = is_used & less(nth, count);
   }
-  const Edges terms = weighted_pixels(x, along(regions.images, 0, 5), axes);
-  if (!how.takes_maximum) return as_images(sum(add_up(terms), {2, 4}), x->type);
-  return as_images(largest_where(is_used, maximum(maximum(terms[0], terms[1]), maximum(terms[2], terms[3]))),
-                   x->type);
+  const Edge image = along(regions.images, 0, 5);
+  if (!how.takes_maximum) return as_images(sum(sample(x, image, axes), {2, 4}), x->type);
+  return as_images(
+      largest_where(is_used, sample(x, image, axes, [](Edge a, Edge b) { return maximum(a, b); })), x->type);
 }
 
 Edge roi_max_pool(Edge x, const Regions& regions) {
@@ -208,7 +233,7 @@ Edge deformed_taps(Edge x, Edge offsets, Edge mask, const Sweeps& sweeps, std::i
     axes.push_back(filter_taps(position, size(x, 2 + axis), {}));
   }
   const Edge image = along(iota(*x->graph, images), 0, 1 + 2 * spatial);
-  Edge values = add_up(weighted_pixels(reshape_axes(x, 0, 2, {images, size(x, 1) / groups}), image, axes));
+  Edge values = sample(reshape_axes(x, 0, 2, {images, size(x, 1) / groups}), image, axes);
   if (mask) values = values * reshape(widen(mask), join(layout, {1}));
   return reshape(cast(move_axis(values, -1, 1), x->type),
                  join({size(x, 0), size(x, 1) * shape::product(kernel)}, result));

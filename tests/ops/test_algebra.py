@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 
 import stoker
-from onnx_checks import assert_close, build, from_text, make_dynamic, normal, one_node, run
+from onnx_checks import (
+    assert_as_onnxruntime,
+    assert_close,
+    build,
+    from_text,
+    make_dynamic,
+    normal,
+    one_node,
+    run,
+)
 
 
 def check(device, expected, *arguments, **options):
@@ -95,3 +104,9 @@ def test_a_coordinate_out_of_range_does_not_reach_the_next_row(point, is_valid, 
     else:
         with pytest.raises(stoker.Error, match="out of range"):
             run(*case, device)
+
+
+@pytest.mark.parametrize("reduction", ["add", "mul"])
+def test_booleans_scatter_as_or_and_and(reduction, device):
+    x, updates = np.array([0, 1, 1, 0], bool), np.array([1, 1, 0, 0], bool)
+    assert_as_onnxruntime(*one_node("ScatterElements", x, [0, 0, 1, 3], updates, reduction=reduction), device)

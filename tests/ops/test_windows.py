@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional
 from torchvision.ops import deform_conv2d
 
-from onnx_checks import assert_as_onnxruntime, assert_close, make_dynamic, normal, one_node, run
+from onnx_checks import assert_as_onnxruntime, assert_close, from_text, make_dynamic, normal, one_node, run
 
 SEEDS = range(24)
 
@@ -77,3 +77,14 @@ def test_deformable_convolution(device):
     expected = deform_conv2d(*tensors, (2, 1), 1, (1, 2), torch.tensor(mask))
     case = one_node("DeformConv", x, weights, offsets, bias, mask, fed=3, **attributes)
     assert_close(run(*case, device), [expected.numpy()])
+
+
+def test_unpooling_in_pytorchs_files_counts_in_the_output(device):
+    text = """g (float[1, 2, 5, 5] x) => (float[1, 2, 5, 5] y) {
+        maxima, places = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
+        shape = Shape(x)
+        y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(maxima, places, shape)
+    }"""
+    model = from_text(text)
+    model.producer_name = "pytorch"
+    assert_as_onnxruntime(model, {"x": normal(1, 2, 5, 5)}, device)

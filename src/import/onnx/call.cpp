@@ -25,6 +25,12 @@ Edge Call::optional_input(int index) const {
   return std::get<Edge>(inputs_[index]);
 }
 
+bool Call::follows_onnxruntime() const {
+  const std::string_view producer = scope_.model().producer;
+  // The second is ONNX Runtime's quantizer.
+  return producer == "pytorch" || producer == "onnx.quantize" || producer.starts_with("onnxruntime");
+}
+
 Edge Call::input(int index) const {
   const Edge x = optional_input(index);
   expect(static_cast<bool>(x), "input {} is missing", index);

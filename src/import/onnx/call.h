@@ -29,6 +29,9 @@ class Call {
   const proto::Node& node() const { return node_; }
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool wants(int output) const { return output < output_count() && !node_.outputs[output].empty(); }
+  /// Where ONNX's own tests contradict both PyTorch and ONNX Runtime, a file that one of those wrote means
+  /// what they compute.
+  bool follows_onnxruntime() const;
 
   // ---- Inputs
 

@@ -156,6 +156,7 @@ class Parser {
     Model model;
     for (Message message = open(bytes_.view()); message.next();) {
       switch (message.tag()) {
+        case 2: model.producer = text(message); break;
         case 7: model.graph = read_graph(nested(message)); break;
         case 8: read_opset(nested(message), model.opsets); break;
         case 14: read_entry(nested(message), model.metadata); break;

@@ -92,6 +92,7 @@ struct Function {
 };
 
 struct Model {
+  std::string_view producer;
   Graph graph;
   Opsets opsets;
   /// By domain, name and overload.

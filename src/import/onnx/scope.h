@@ -26,6 +26,7 @@ class Scope {
   Values call(const proto::Graph& source, const Values& arguments);
 
   ir::Graph& graph() const { return graph_; }
+  const proto::Model& model() const { return model_; }
   /// A node's attribute, or null. References are followed to the function's caller.
   const proto::Attribute* attribute(const proto::Node& node, std::string_view name) const;
   /// The model's small inputs that would make `edges` known if they were. Empty if that is not enough.

@@ -106,10 +106,10 @@ Edge max_unpool(Call& in) {
     shape.push_back((ops::size(x, std::ssize(shape)) - 1) * sweep.stride + sweep.size - sweep.before -
                     sweep.after);
   }
+  const Dims wanted = in.optional_input(2) ? ops::extents_from(in.input(2)) : shape;
+  if (in.follows_onnxruntime()) shape = wanted;
   const Edge blank = ops::zeros(in.graph(), x->type, {shape::product(shape)});
   Edge y = reshape(scatter(blank, ops::flatten(in.input(1)), ops::flatten(x), 0), shape);
-  if (!in.optional_input(2)) return y;
-  const Dims wanted = ops::extents_from(in.input(2));
   for (int axis = 0; axis < std::ssize(wanted); ++axis) y = pad_axis_to(y, axis, wanted[axis]);
   return y;
 }

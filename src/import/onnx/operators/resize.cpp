@@ -1,6 +1,8 @@
 #include "ops/resize.h"
 
 #include <array>
+#include <cmath>
+#include <utility>
 
 #include "import/onnx/operators.h"
 #include "ops/elementwise.h"
@@ -50,10 +52,28 @@ Resizing resizing(Call& in) {
   };
 }
 
+// What a scale was before fp32 rounded it, so that 10 times 0.7 is 7: the first convergent that rounds to it.
+std::pair<std::int64_t, std::int64_t> intended_fraction(float scale) {
+  std::int64_t numerator = 1, denominator = 0, last_numerator = 0, last_denominator = 1;
+  for (double rest = scale;; rest = 1 / (rest - std::floor(rest))) {
+    const auto whole = static_cast<std::int64_t>(rest);
+    last_numerator = std::exchange(numerator, whole * numerator + last_numerator);
+    last_denominator = std::exchange(denominator, whole * denominator + last_denominator);
+    if (static_cast<float>(static_cast<double>(numerator) / static_cast<double>(denominator)) == scale)
+      return {numerator, denominator};
+  }
+}
+
 ResizedAxis by_scale(Edge x, int axis, Edge scale) {
-  expect(uniform_value(scale).value_or(1) > 0, "a scale must be positive");
-  const Edge length = ops::dim_like(scale, ops::size(x, axis)) * scale;
-  return {axis, ops::size_from(length, {}), scale};
+  const Dim source = ops::size(x, axis);
+  const std::optional<double> known = uniform_value(scale);
+  if (!known)
+    return {axis, ops::size_from(cast(ops::dim_like(scale, source) * scale, DataType::fp32), {}), scale};
+  constexpr double limit = 1 << 30;
+  expect(*known > 1 / limit && *known < limit, "a scale must be positive, and within 2^30 times of 1, not {}",
+         *known);
+  const auto [numerator, denominator] = intended_fraction(static_cast<float>(*known));
+  return {axis, source * numerator / denominator, scale};
 }
 
 std::vector<ResizedAxis> by_scales(Edge x, const Axes& axes, Edge scales) {
@@ -80,7 +100,9 @@ std::vector<ResizedAxis> by_sizes(Call& in, const Axes& axes, const Dims& length
     from = select(wins, ops::size(x, other.axis), from);
   }
   for (ResizedAxis& each : result) {
-    each.length = (2 * to * ops::size(x, each.axis) + from) / (2 * from);
+    const Dim length = (2 * to * ops::size(x, each.axis) + from) / (2 * from);
+    // The quotient's own bound is far too high to plan memory by.
+    each.length = policy < 0 ? min(length, each.length) : length;
     each.scale =
         cast(dim_value(in.graph(), to), DataType::fp64) / cast(dim_value(in.graph(), from), DataType::fp64);
   }
@@ -94,7 +116,8 @@ Edge upsample(Call& in) {
     axes.push_back(by_scale(x, static_cast<int>(axes.size()), number(in.graph(), DataType::fp64, scale)));
   }
   if (axes.empty()) axes = by_scales(x, ops::axis_range(0, x->rank()), in.input(1));
-  return ops::resize(x, axes, {filter(in), Resizing::Mapping::asymmetric, Resizing::Rounding::down});
+  return ops::resize(x, axes,
+                     {filter(in), Resizing::Mapping::asymmetric, Resizing::Rounding::up_if_shrinking});
 }
 
 Edge resize(Call& in) {
@@ -106,6 +129,12 @@ Edge resize(Call& in) {
   std::vector<ResizedAxis> resized =
       sizes ? by_sizes(in, axes, ops::extents_from(sizes)) : by_scales(x, axes, in.input(2));
   const Resizing how = resizing(in);
+  const bool maps_ends =
+      how.mapping == Resizing::Mapping::align_corners || how.mapping == Resizing::Mapping::crop;
+  // Without a scale, the last pixel is the end. With one, the end lies where the unrounded length puts it.
+  if (maps_ends && in.follows_onnxruntime()) {
+    for (ResizedAxis& each : resized) each.scale = {};
+  }
   for (std::size_t i = 0; how.mapping == Resizing::Mapping::crop && i < axes.size(); ++i) {
     const Edge region = non_empty(in.optional_input(1));
     resized[i].start = region ? real_element(region, i) : number(in.graph(), DataType::fp64, 0);
