@@ -61,9 +61,10 @@ Edge legalize_arg_reduce(const ArgReduce& op, Edge x) {
   if (is_float(x->type))
     is_best = map(Opcode::bit_or, {is_best, map(Opcode::bit_not, {map(Opcode::equal, {x, x})})});
   const Edge beyond = dim_value(graph, x->shape[op.axis]);
-  return reduce(Reduction::min,
-                select(is_best, positions_along(graph, x->rank(), op.axis, x->shape[op.axis]), beyond),
-                {op.axis});
+  const Edge positions = positions_along(graph, x->rank(), op.axis, x->shape[op.axis]);
+  const Edge first = reduce(Reduction::min, select(is_best, positions, beyond), {op.axis});
+  // An empty axis gives 0, as on the CPU.
+  return x->shape[op.axis].bounds().min > 0 ? first : map(Opcode::min, {first, beyond});
 }
 
 // Each element learns the number of its last update by an atomic maximum, and then fetches it.

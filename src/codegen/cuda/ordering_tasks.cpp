@@ -77,9 +77,15 @@ Task scatter_task(const Site& site) {
     const bool is_atomic =
         is_integer(node.type) && size_of(node.type) >= 4 && reduction != Reduction::product;
     const Dim lines = shape::product(without_axis(updates->shape, axis));
+    // Enough warps to fill a GPU, but no more to a line than pay for reading all its indices.
+    const Dim owners = shape::min(ceil_div(Dim(8192), shape::max(lines, 1)), 512);
+    const bool shares_lines =
+        !is_atomic && site.typical(owners) >= 32 && site.typical(updates->shape[axis]) >= 64;
     KernelSource source(site.plan, "scatter.cuh");
     source.alias("Op", fmt::format("::{}", combiner_of(*reduction)));
     source.constant("is_atomic", is_atomic);
+    source.constant("shares_lines", shares_lines);
+    if (shares_lines) source.size("owners", owners);
     source.size("lines", lines);
     source.size("length", updates->shape[axis]);
 
@@ -92,7 +98,8 @@ Task scatter_task(const Site& site) {
                   fmt::format("{} ? {} + {} : nullptr", target.all_of(valid).text,
                               source.write(site.memory.place(&node)),
                               target.value_of(flatten(position, node.shape)).text));
-    return source.finish({ceil_div(is_atomic ? updates->elements() : lines, Dim(threads)), threads});
+    const Dim items = is_atomic ? updates->elements() : shares_lines ? lines * owners * 32 : lines;
+    return source.finish({ceil_div(items, Dim(threads)), threads});
   });
 }
 

@@ -281,6 +281,15 @@ std::vector<Sample> others() {
          return {scatter(x, indices, updates, 0), scatter(x, indices, updates, 0, sum) + 1,
                  scatter(cast(x * 9, int32), indices, cast(updates * 9, int32), 0, min)};
        }},
+      {"long_scatters",
+       [](Sketch& s) -> Edges {
+         const Dim length = s.varying(1001, 5000, 1000), columns = s.varying(3, 9000, 2);
+         return {scatter(s.input({300}), s.input({length}, int64, -300, 300), s.input({length}), 0, sum),
+                 scatter(s.input({5, columns}), s.input({70, 1}, int32, 0, 5), s.input({70, columns}), 0,
+                         product),
+                 scatter(s.input({2, 9}, uint8), s.input({2, 257}, int64, 0, 9),
+                         s.input({2, 257}, uint8, 0, 200), 1, max)};
+       }},
       {"reductions",
        [](Sketch& s) -> Edges {
          const Edge x = s.input({3, 50, 40, 24}, fp32, 0, 1);
@@ -341,8 +350,12 @@ std::vector<Sample> others() {
       {"empty",
        [](Sketch& s) -> Edges {
          const Edge none = s.input({16, 0});
-         return {matmul(none, s.input({0, 16})) + 1, reduce(sum, none, {1}) + 1, none * 2,
-                 matmul(s.input({1, 2, 3}), s.input({4, 3, 0})), concat({none, s.input({16, 2})}, 1)};
+         return {matmul(none, s.input({0, 16})) + 1,
+                 reduce(sum, none, {1}) + 1,
+                 none * 2,
+                 matmul(s.input({1, 2, 3}), s.input({4, 3, 0})),
+                 concat({none, s.input({16, 2})}, 1),
+                 arg_reduce(max, none, 1)};
        }},
   };
 }
