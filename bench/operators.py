@@ -58,6 +58,7 @@ def onnx_cases() -> Cases:
         "pixel_shuffle": (nn.PixelShuffle(2), PLANES),
         "grid_sample": (functional.grid_sample, PLANES, torch.rand(1, 128, 128, 2) * 2 - 1),
         "roi_align": (lambda x, at: torchvision.ops.roi_align(x, [at], 7, 1, 2), (1, 256, 50, 50), boxes),
+        "roi_align_adaptive": (lambda x, at: torchvision.ops.roi_align(x, [at], 7), (1, 256, 50, 50), boxes),
         "stft": (partial(torch.stft, n_fft=400, hop_length=160, return_complex=False), (1, 48000)),
         "nonzero": (lambda x: (x > 1).nonzero(), MATRIX),
         "sine": (torch.sin, MATRIX),

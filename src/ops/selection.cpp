@@ -61,6 +61,14 @@ Edge nonzero(Edge x) {
   return concat(coordinates, 0);
 }
 
+Edge repeated_positions(Edge counts, const Dim& total) {
+  // A run begins where the one before it ends.
+  const Edge ends = minimum(cumulate(Reduction::sum, counts, 0), dim_like(counts, total));
+  const Edge marks = scatter(zeros(*counts->graph, counts->type, {total + 1}), ends, number_like(counts, 1),
+                             0, Reduction::sum);
+  return cumulate(Reduction::sum, slice_axis(marks, 0, 0, total), 0);
+}
+
 Groups group_neighbours(Edge x, int axis, Nans nans) {
   const Dim count = size(x, axis);
   const Edge rows = flatten(move_axis(x, axis, 0), 1, x->rank());

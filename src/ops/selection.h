@@ -14,6 +14,9 @@ Edge true_positions(Edge mask);
 /// [rank, count]: the coordinates of the elements that are not zero, in row-major order.
 Edge nonzero(Edge x);
 
+/// Each position of a vector of `counts`, that many times. They add up to `total`.
+Edge repeated_positions(Edge counts, const Dim& total);
+
 /// The sets of equal slices of a tensor.
 struct Groups {
   /// For each group, its first slice and how many it has.

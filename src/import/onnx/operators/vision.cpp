@@ -5,6 +5,7 @@
 #include "ops/elementwise.h"
 #include "ops/known.h"
 #include "ops/movement.h"
+#include "ops/regions.h"
 #include "ops/sampling.h"
 #include "ops/suppression.h"
 
@@ -72,9 +73,9 @@ constexpr auto table = std::to_array<Operator>({
     {"AffineGrid", 20, affine_grid},
     {"DeformConv", 19, deformable_convolve},
     {"GridSample", 16, grid_sample},
-    {"MaxRoiPool", 1, max_roi_pool, "Waits for the largest bin's size."},
+    {"MaxRoiPool", 1, max_roi_pool, "Waits for the number of samples."},
     {"NonMaxSuppression", 10, non_max_suppression, "Sized by data."},
-    {"RoiAlign", 10, roi_align, "Waits for the largest bin's size, unless `sampling_ratio` is set."},
+    {"RoiAlign", 10, roi_align, "Waits for the number of samples, unless `sampling_ratio` is set."},
 });
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "ops/indexing.h"
 #include "ops/known.h"
 #include "ops/reduction.h"
+#include "ops/selection.h"
 
 namespace stoker::torch {
 namespace {
@@ -110,16 +111,11 @@ Edge tile(Call& in) {
   return ops::tile(with_rank(in.self(), rank), repeats);
 }
 
-// Each position of `counts`, that many times.
 Edge repeated_positions(Call& in, Edge counts) {
   counts = cast(counts, DataType::int64);
   const Dim total = in.has("output_size") ? in.extents("output_size").at(0)
                                           : ops::extents_from(ops::sum(counts, {0})).at(0);
-  // A run begins where the one before it ends.
-  const Edge ends = ops::minimum(cumulate(Reduction::sum, counts, 0), ops::dim_like(counts, total));
-  const Edge marks = scatter(ops::zeros(in.graph(), counts->type, {total + 1}), ends, number_like(counts, 1),
-                             0, Reduction::sum);
-  return cumulate(Reduction::sum, slice_axis(marks, 0, 0, total), 0);
+  return ops::repeated_positions(counts, total);
 }
 
 Edge repeat_each(Call& in) {

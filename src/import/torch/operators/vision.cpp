@@ -7,6 +7,7 @@
 #include "ops/indexing.h"
 #include "ops/known.h"
 #include "ops/movement.h"
+#include "ops/regions.h"
 #include "ops/sampling.h"
 #include "ops/suppression.h"
 
@@ -156,9 +157,9 @@ constexpr auto table = std::to_array<Operator>({
      deformable_convolve},
     {"torchvision::nms", "dets scores iou_threshold", suppress, "Sized by data."},
     {"torchvision::roi_align", "self rois spatial_scale pooled_height pooled_width sampling_ratio aligned",
-     roi_align, "Waits for the largest bin's size, unless `sampling_ratio` is set."},
+     roi_align, "Waits for the number of samples, unless `sampling_ratio` is set."},
     {"torchvision::roi_pool", "self rois spatial_scale pooled_height pooled_width", roi_pool,
-     "Waits for the largest bin's size."},
+     "Waits for the number of samples."},
 });
 
 }  // namespace
