@@ -33,6 +33,14 @@ GRAPHS = {
         c = Slice(z, zero, last)
         y = Gather<axis = 1>(c, at)
     }""",
+    "sampling": """(float[1, 2, 5, 6] x, float[k, 4] boxes, int64[k] images) => (float[?, 2, 2, 3, 2] y)
+        <float[4] s = {1, 1, 0.7, 1.3}, int64[1] last = {4}> {
+        z = Resize<mode = "cubic", antialias = 1>(x, , s)
+        r = RoiAlign<output_height = 2, output_width = 3>(z, boxes, images)
+        l = LogSoftmax(r)
+        u = Unsqueeze(l, last)
+        y = DFT(u)
+    }""",
     "sized_by_data": """(float[8] x, int64[1] k) => (int64[1, ?] where, float[?] top, int64[?] at) {
         where = NonZero(x)
         top, at = TopK(x, k)

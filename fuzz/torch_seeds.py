@@ -28,6 +28,17 @@ class Choice(nn.Module):
         return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
 
 
+class Spectrum(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.turns = nn.Buffer(torch.full((3,), 1j))
+
+    def forward(self, x: Tensor) -> Tensor:
+        z = torch.fft.rfft(x) * self.turns + 2j
+        z.imag[:, 0] = 0
+        return torch.fft.irfft(z.mH.transpose(0, 1), 5)
+
+
 class Control(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -76,11 +87,13 @@ def write_torch_seeds(folder: Path) -> None:
     for target in ("pickle", "torchscript", "pt2"):
         (folder / target).mkdir(parents=True, exist_ok=True)
     x = torch.ones(2, 4)
-    scripts = {kind.__name__: torch.jit.script(kind().eval()) for kind in (Layers, Control, Containers)}
+    scripts = {
+        kind.__name__: torch.jit.script(kind().eval()) for kind in (Layers, Spectrum, Control, Containers)
+    }
     for name, script in (scripts | {"traced": torch.jit.trace(Layers().eval(), x)}).items():
         torch.jit.save(script, archive := io.BytesIO())
         write(folder, "torchscript", name, archive)
-    for module in Layers().eval(), Choice():
+    for module in Layers().eval(), Spectrum(), Choice():
         program = torch.export.export(module, (x,), dynamic_shapes=({0: torch.export.Dim("batch", max=8)},))
         torch.export.save(program, archive := io.BytesIO())
         write(folder, "pt2", type(module).__name__, archive)

@@ -90,7 +90,9 @@ def test_bytes_are_resized_as_floats(mode, device):
 def test_a_wide_range_of_sizes_needs_little_scratch(target, attributes, device):
     model, _ = one_node("Resize", normal(9, 9), None, *target, mode="linear", **attributes)
     engine = build(make_dynamic(model), device, shapes={"in0": [(1, 1), (480, 640), (2048, 2048)]})
-    assert engine.scratch_bytes <= 4 * 2048 * 2048
+    largest_input = 4 * 2048 * 2048
+    # A GPU's scratch also has room for an input and an output that lie on the host.
+    assert engine.scratch_bytes <= largest_input * (1 if device == "cpu" else 3)
 
 
 @pytest.mark.parametrize(
@@ -132,6 +134,14 @@ def test_roi_align(samples, opset, count, device):
     attributes = {"output_height": 2, "output_width": 3, "sampling_ratio": samples, "spatial_scale": 0.5}
     inputs = normal(2, 3, 10, 12), random_boxes(count), np.arange(count) % 2
     assert_as_onnxruntime(*one_node("RoiAlign", *inputs, opset=opset, fed=3, **attributes), device)
+
+
+@pytest.mark.parametrize("mode", ["avg", "max"])
+def test_roi_align_of_boxes_that_differ_widely(mode, device):
+    boxes = floats(0, 0, 39, 3, 5, 5, 5, 9, 2, 0, 4, 39, 7, 7, 9, 9).reshape(4, 4)
+    inputs = np.abs(normal(1, 3, 40, 40)), boxes, [0] * 4
+    model, feeds = one_node("RoiAlign", *inputs, mode=mode, output_height=2, output_width=2, fed=3)
+    assert_as_onnxruntime(model, feeds, device)
 
 
 @pytest.mark.parametrize("mode", ["avg", "max"])
