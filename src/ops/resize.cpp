@@ -81,8 +81,9 @@ bool grows(Edge x, const ResizedAxis& to) {
 
 // How many pixels an antialiasing filter takes on either side.
 Dim widened_reach(const Dim& source, const ResizedAxis& to, std::int64_t support, Mapping mapping) {
-  if (const std::optional<double> scale = to.scale ? uniform_value(to.scale) : std::nullopt)
-    return static_cast<std::int64_t>(std::ceil(static_cast<double>(support) / std::min(*scale, 1.0)));
+  constexpr double least_scale = 1e-9;
+  if (const double scale = to.scale ? uniform_value(to.scale).value_or(0) : 0; scale > least_scale)
+    return static_cast<std::int64_t>(std::ceil(static_cast<double>(support) / std::min(scale, 1.0)));
   const Dim gaps = max(to.length - (mapping == Mapping::half_pixel_at_corner_scale ? 1 : 0), 1);
   // A given scale may be a little less than that of the lengths.
   return max(ceil_div(source * support, gaps) + (to.scale ? 1 : 0), support);
