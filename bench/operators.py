@@ -67,7 +67,7 @@ def onnx_cases() -> Cases:
 
 
 def torch_cases() -> Cases:
-    """Those that PyTorch's older exporter cannot write as ONNX. Stoker reads them from a .pt2."""
+    """Stoker reads these from a .pt2, and the peer is eager PyTorch."""
     shrink = partial(functional.interpolate, size=224, mode="bilinear", antialias=True)
     window = torch.hann_window(1024)
     return {
