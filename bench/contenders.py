@@ -20,6 +20,13 @@ Run = Callable[[], object]
 IDLE_SPIN_SECONDS = 0.1
 
 
+def relative_error(got: Any, expected: Any) -> float:
+    """In the L2 norm, of tensors or arrays."""
+    expected = torch.as_tensor(expected)
+    difference = torch.as_tensor(got).to(torch.float64, copy=True).sub_(expected)
+    return float(difference.norm() / expected.double().norm())
+
+
 def time_calls(run: Run, seconds: float) -> list[int]:
     times: list[int] = []
     deadline = time.perf_counter() + seconds

@@ -59,7 +59,7 @@ def compare(name: str, precision: str, folder: Path, args: argparse.Namespace) -
         runs[form] = contenders.stoker_run(binding, stream)
     timings = contenders.measure_in_turns(runs, args.seconds, turns=1 if stream else 3)
     return "".join(
-        f"{timings[form].median_us:10.0f}{float((output - expected).norm() / expected.norm()):9.1e}"
+        f"{timings[form].median_us:10.0f}{contenders.relative_error(output, expected):9.1e}"
         for form, output in outputs.items()
     )
 

@@ -17,8 +17,7 @@ from torch.nn import functional
 
 import stoker
 from bench.case import Settings
-from bench.contenders import Run, measure_in_turns, open_onnxruntime
-from bench.real import relative_error
+from bench.contenders import Run, measure_in_turns, open_onnxruntime, relative_error
 
 Function = Callable[..., Any]
 Input = tuple[int, ...] | Tensor

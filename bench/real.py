@@ -8,14 +8,13 @@ import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnxruntime
 
 import stoker
 from bench.case import CORES, Settings
-from bench.contenders import measure, open_onnxruntime
+from bench.contenders import measure, open_onnxruntime, relative_error
 from bench.export import EXPORTERS
 from bench.models import MODELS, Size, pretrained
 from bench.models.pretrained import Feeds
@@ -77,10 +76,6 @@ def cached(name: str, folder: Path, exporter: str) -> tuple[Path, list[Feeds]]:
         for call, feeds in zip(calls, WRITERS[name](path, exporter), strict=True):
             np.savez(call, allow_pickle=False, **feeds)
     return path, [dict(np.load(call)) for call in calls]
-
-
-def relative_error(ours: Any, theirs: Any) -> float:
-    return float(np.linalg.norm(np.subtract(ours, theirs, dtype=np.float64)) / np.linalg.norm(theirs))
 
 
 def error_of(engine: stoker.Engine, session: onnxruntime.InferenceSession, feeds: Feeds) -> float:

@@ -83,13 +83,7 @@ class Trial:
             torch.cuda.empty_cache()
 
     def errors_of(self, outputs: Iterable[Tensor]) -> list[float]:
-        def norm(x: Tensor) -> float:
-            return float(torch.linalg.vector_norm(x, dtype=torch.float64))
-
-        return [
-            norm(got - expected) / norm(expected)
-            for got, expected in zip(outputs, self.expected, strict=True)
-        ]
+        return [contenders.relative_error(*pair) for pair in zip(outputs, self.expected, strict=True)]
 
     def time_peer(self, name: str, run: contenders.Run) -> None:
         self.result.peers[name] = contenders.measure(run, self.settings.seconds)

@@ -319,6 +319,8 @@ Edge scatter(Edge x, Edge indices, Edge updates, int axis, std::optional<Reducti
   expect_rank(indices, x->shape.size(), "the scatter");
   axis = normalize_axis(axis, x->rank());
   const Dims shape = with_size(x->shape, axis, indices->shape[axis]);
+  if (x->type == DataType::boolean && reduction == Reduction::sum) reduction = Reduction::max;
+  if (x->type == DataType::boolean && reduction == Reduction::product) reduction = Reduction::min;
   return add_like(x, Scatter{axis, reduction},
                   {x, fit_for_repeating(indices, shape), broadcast(updates, shape)}, x->shape);
 }

@@ -23,12 +23,8 @@ Edge gather_points(Call& in) {
 
 std::optional<Reduction> scatter_reduction(Call& in) {
   using enum Reduction;
-  const bool is_bool = in.input(0)->type == DataType::boolean;
-  return in.choice<std::optional<Reduction>>("reduction", {{"none", std::nullopt},
-                                                           {"add", is_bool ? max : sum},
-                                                           {"mul", is_bool ? min : product},
-                                                           {"min", min},
-                                                           {"max", max}});
+  return in.choice<std::optional<Reduction>>(
+      "reduction", {{"none", std::nullopt}, {"add", sum}, {"mul", product}, {"min", min}, {"max", max}});
 }
 
 Edge scatter_elements(Call& in) {
