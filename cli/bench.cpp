@@ -107,8 +107,8 @@ void bench_engine(const Arguments& arguments, const Engine& engine, const NamedT
 }
 
 void bench_command(const Arguments& arguments) {
-  const Engine engine = open_engine(with_shapes_of_files(arguments));
-  bench_engine(arguments, engine, choose_inputs(arguments, engine));
+  const auto [engine, files] = open_with_files(arguments);
+  bench_engine(arguments, engine, choose_inputs(arguments, engine, files));
 }
 
 }  // namespace stoker::cli

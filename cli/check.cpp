@@ -117,10 +117,10 @@ bool check_command(const Arguments& arguments) {
   if (!is_plan && !arguments.model.empty())
     refuse("--model goes with a plan, and {} is not one", arguments.file.string());
   // A plan does not say which nodes it keeps, so for one the flag only guides the search.
-  Arguments opening = with_shapes_of_files(arguments);
+  Arguments opening = arguments;
   if (is_plan && !arguments.model.empty()) opening.keep_fp32.clear();
-  const Engine engine = open_engine(opening);
-  const NamedTensors inputs = choose_inputs(arguments, engine);
+  const auto [engine, files] = open_with_files(opening);
+  const NamedTensors inputs = choose_inputs(arguments, engine, files);
   if (is_plan && arguments.model.empty()) return check_alone(arguments, engine, inputs);
   return check_against_model(arguments, is_plan ? arguments.model : arguments.file, engine, inputs);
 }

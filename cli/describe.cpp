@@ -41,6 +41,7 @@ Json describe(const PlanInfo& plan) {
           {"weight_bytes", plan.weight_bytes},
           {"scratch_bytes", plan.scratch_bytes},
           {"is_async", plan.is_async},
+          {"has_state", plan.has_state},
           {"libraries", plan.libraries},
           {"metadata", plan.metadata},
           {"steps", steps}};
@@ -88,15 +89,19 @@ void print_steps(const PlanInfo& plan) {
 
 }  // namespace
 
+void protect_model(const std::filesystem::path& model, const std::filesystem::path& plan) {
+  if (std::error_code missing; std::filesystem::equivalent(model, plan, missing))
+    refuse("{} is the model itself; give the plan another name", plan.string());
+}
+
 Engine build_and_report(const Arguments& arguments) {
-  if (std::error_code missing; std::filesystem::equivalent(arguments.file, arguments.plan, missing)) {
-    refuse("{} is the model itself; give the plan another name", arguments.plan.string());
-  }
   const auto start = std::chrono::steady_clock::now();
   Engine engine = build_engine(arguments);
   if (!arguments.plan.empty()) engine.save(arguments.plan);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
 
+  // The report must not become part of the plan.
+  if (arguments.plan == "/dev/stdout") return engine;
   if (arguments.json) {
     Json json = describe(engine.info());
     json["build_seconds"] = time.count();
@@ -110,6 +115,7 @@ Engine build_and_report(const Arguments& arguments) {
 
 void build_command(const Arguments& arguments) {
   if (arguments.plan.empty()) refuse("the plan needs a name");
+  protect_model(arguments.file, arguments.plan);
   build_and_report(arguments);
 }
 

@@ -64,10 +64,16 @@ std::string format_elements(const Tensor& tensor, std::int64_t most) {
   return tensor.elements() > most ? text + " ..." : text;
 }
 
-std::vector<double> to_doubles(const Tensor& tensor) {
-  std::vector<double> values(tensor.elements());
+Json to_json(const Tensor& tensor) {
+  Json values = Json::array();
   visit_elements(tensor, [&]<class T>(const T* elements) {
-    std::transform(elements, elements + tensor.elements(), values.begin(), to_double<T>);
+    for (const T value : std::span(elements, tensor.elements())) {
+      if constexpr (std::is_integral_v<T>) {
+        values.push_back(+value);
+      } else {
+        values.push_back(to_double(value));
+      }
+    }
   });
   return values;
 }

@@ -4,13 +4,16 @@
 
 #include <string>
 
+#include "json.h"
+
 namespace stoker::cli {
 
 // These take dense host tensors.
 
 /// The first elements, with spaces between.
 std::string format_elements(const Tensor& tensor, std::int64_t most);
-std::vector<double> to_doubles(const Tensor& tensor);
+/// A flat list, in which integers keep all their digits.
+Json to_json(const Tensor& tensor);
 bool are_finite(const Tensor& tensor);
 
 /// A host tensor to time a model on. Floats are normal and uint8 uniform. Other integers and bools are 1,

@@ -21,7 +21,7 @@ std::pair<std::string, std::string> split_input(const std::string& text, std::sp
     if (text.starts_with(name + '=') && (!longest || name.size() > longest->size())) longest = &name;
   }
   if (longest) return {*longest, text.substr(longest->size() + 1)};
-  if (names.size() == 1 && !text.contains('=')) return {names[0], text};
+  if (names.size() == 1 && (!text.contains('=') || std::filesystem::exists(text))) return {names[0], text};
   refuse("--input {}: expected NAME=FILE.npy, where the model's inputs are: {}", text,
          fmt::join(names, ", "));
 }
@@ -77,31 +77,37 @@ NamedTensors read_inputs(const Arguments& arguments, std::span<const std::string
   return inputs;
 }
 
-Arguments with_shapes_of_files(Arguments arguments) {
-  if (arguments.inputs.empty() || !arguments.shapes.empty() || holds_plan(arguments.file)) return arguments;
-  const Module model = Module::load(arguments.file, {.device = cpu()});
-  for (const auto& [name, tensor] : read_inputs(arguments, model.input_names()))
-    arguments.shapes.push_back(fmt::format("{}={}", name, format_shape(tensor.shape())));
-  return arguments;
+Opened open_with_files(const Arguments& arguments) {
+  if (names_plan(arguments)) {
+    const Engine engine = load_engine(arguments);
+    return {engine, read_inputs(arguments, names_of(engine.inputs()))};
+  }
+  NamedTensors files;
+  if (!arguments.inputs.empty())
+    files = read_inputs(arguments, Module::load(arguments.file, {.device = cpu()}).input_names());
+  return {build_engine(arguments, files), files};
 }
 
-NamedTensors choose_inputs(const Arguments& arguments, const Engine& engine) {
+NamedTensors choose_inputs(const Arguments& arguments, const Engine& engine, const NamedTensors& files) {
   if (const BatchRange range = engine.batch();
       arguments.batch && (arguments.batch < range.min || arguments.batch > range.max)) {
     refuse("--batch {} is outside this plan's range {}..{}", *arguments.batch, range.min, range.max);
   }
-  const NamedTensors files = read_inputs(arguments, names_of(engine.inputs()));
   const Shapes stated = stated_shapes(arguments, engine, files);
 
   NamedTensors inputs;
   for (const Binding& input : engine.inputs()) {
+    Shape shape = stated.contains(input.name) ? stated.at(input.name) : made_up_shape(input, engine, stated);
+    const bool takes_batch =
+        arguments.batch && !shape.empty() && !input.dims.empty() && input.dims[0] == dynamic;
     if (files.contains(input.name)) {
+      if (takes_batch && shape[0] != arguments.batch)
+        refuse("--batch is {}, but the file for \"{}\" has a batch of {}", *arguments.batch, input.name,
+               shape[0]);
       inputs.emplace_back(input.name, files[input.name]);
       continue;
     }
-    Shape shape = stated.contains(input.name) ? stated.at(input.name) : made_up_shape(input, engine, stated);
-    if (arguments.batch && !shape.empty() && !input.dims.empty() && input.dims[0] == dynamic)
-      shape[0] = *arguments.batch;
+    if (takes_batch) shape[0] = *arguments.batch;
     inputs.emplace_back(input.name, sample_tensor(input.type, shape));
   }
   return inputs;

@@ -41,8 +41,15 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   command.add_flag("--driver-only", arguments.driver_only, "Need no NVIDIA library but the driver");
   command.add_option("--threads", arguments.threads, "CPU threads; the default is all")
       ->check(CLI::Range(0, 4096));
-  command.add_option("--memory-limit", arguments.memory_limit, "The most scratch that a run may use")
-      ->transform(CLI::AsSizeValue(false).description(""))
+  command
+      .add_option_function<std::string>(
+          "--memory-limit",
+          [&arguments](const std::string& text) {
+            arguments.memory_limit = parse_size(text, 'B');
+            if (!arguments.memory_limit)
+              throw CLI::ValidationError("--memory-limit", "it is not a size such as 512MiB or 1.5G");
+          },
+          "The most memory that a run may work in")
       ->type_name("512MiB");
   command.add_flag("--json", arguments.json, "Print the result as JSON");
   add_verbose(command);
@@ -171,6 +178,8 @@ int main(int argc, char** argv) {
     start_logging(false);
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError::Subcommand(1);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
     return 0;
   } catch (const CLI::RuntimeError& error) {
     return error.get_exit_code();

@@ -89,18 +89,22 @@ bool names_plan(const Arguments& arguments) {
   return true;
 }
 
-Engine build_engine(const Arguments& arguments) {
-  const ProgressScope progress;
-  return within_limit(build(arguments.file, build_options(arguments)), arguments);
-}
-
 Engine load_engine(const Arguments& arguments) {
   const LoadOptions options{.device = build_options(arguments).device, .threads = arguments.threads};
   return within_limit(Engine::load(arguments.file, options), arguments);
 }
 
-Engine open_engine(const Arguments& arguments) {
-  return names_plan(arguments) ? load_engine(arguments) : build_engine(arguments);
+Engine build_engine(const Arguments& arguments, const NamedTensors& examples) {
+  const ProgressScope progress;
+  BuildOptions options = build_options(arguments);
+  if (examples.empty()) return within_limit(build(arguments.file, options), arguments);
+  ParseOptions fitted{.types = options.io_types};
+  for (const auto& [name, tensor] : examples) {
+    if (arguments.shapes.empty()) options.shapes[name] = tensor.shape();
+    fitted.types.emplace(name, tensor.type());
+  }
+  fitted.shapes = options.shapes;
+  return within_limit(build(Network::parse(arguments.file, fitted), options), arguments);
 }
 
 }  // namespace stoker::cli

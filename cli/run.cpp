@@ -4,6 +4,7 @@
 #include <stoker/module.h>
 
 #include <cctype>
+#include <climits>
 
 #include "elements.h"
 #include "inputs.h"
@@ -25,8 +26,7 @@ struct Results {
 
 /// Only the model knows which inputs it can do without, so the hint waits for its refusal.
 template <class Run>
-NamedTensors run_on_files(const Arguments& arguments, const std::vector<std::string>& names, Run&& run) {
-  const NamedTensors inputs = read_inputs(arguments, names);
+NamedTensors run_on_files(const NamedTensors& inputs, const std::vector<std::string>& names, Run&& run) {
   try {
     return run(inputs);
   } catch (const Error& error) {
@@ -40,9 +40,9 @@ NamedTensors run_on_files(const Arguments& arguments, const std::vector<std::str
 }
 
 Results run_engine(const Arguments& arguments) {
-  const Engine engine = open_engine(arguments);
+  const auto [engine, files] = open_with_files(arguments);
   const auto run = [&](const NamedTensors& inputs) { return run_once(arguments, engine, inputs); };
-  return {engine.device(), run_on_files(arguments, names_of(engine.inputs()), run)};
+  return {engine.device(), run_on_files(files, names_of(engine.inputs()), run)};
 }
 
 /// A module builds for the shapes that the files have.
@@ -50,17 +50,19 @@ Results run_module(const Arguments& arguments) {
   const ProgressScope progress;
   const Module module = Module::load(arguments.file, build_options(arguments));
   const auto run = [&](const NamedTensors& inputs) { return module.run(inputs); };
-  return {module.device(), run_on_files(arguments, module.input_names(), run)};
+  return {module.device(),
+          run_on_files(read_inputs(arguments, module.input_names()), module.input_names(), run)};
 }
 
 /// Percent-encodes what could lead out of a folder, in a way that keeps different names different.
-std::string file_name(std::string_view output) {
+std::string file_name(std::string_view output, std::size_t position) {
   std::string name;
   for (const unsigned char c : output) {
     name +=
         c == '/' || c == '\\' || c == '%' || std::iscntrl(c) ? fmt::format("%{:02X}", c) : std::string(1, c);
   }
-  return name + ".npy";
+  name += ".npy";
+  return name.size() <= NAME_MAX ? name : fmt::format("%output{}.npy", position);
 }
 
 }  // namespace
@@ -74,7 +76,7 @@ void run_command(const Arguments& arguments) {
   Json list = Json::array();
   std::vector<std::vector<std::string>> rows;
   for (const auto& [name, tensor] : outputs) {
-    const std::string path = arguments.output_folder / file_name(name);
+    const std::string path = arguments.output_folder / file_name(name, rows.size());
     const std::string type(to_string(tensor.type()));
     if (writes) write_npy(path, tensor);
     list.push_back(

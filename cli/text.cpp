@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
+#include <charconv>
+#include <cmath>
 #include <cstring>
 #include <fstream>
 #include <span>
@@ -32,6 +34,21 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   }
   parts.push_back(text);
   return parts;
+}
+
+std::optional<std::size_t> parse_size(std::string_view text, char default_unit) {
+  double count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  std::string unit;
+  for (const unsigned char c : std::string_view(end, text.end())) {
+    if (c != ' ') unit += static_cast<char>(std::toupper(c));
+  }
+  if (unit.empty()) unit = default_unit;
+  const std::size_t power = std::string_view("BKMGT").find(unit[0]);
+  const bool is_unit = power != std::string_view::npos &&
+                       (unit.size() == 1 || unit.substr(1) == "B" || unit.substr(1) == "IB");
+  if (error != std::errc() || !(count >= 0) || !is_unit) return std::nullopt;
+  return static_cast<std::size_t>(std::min(count * std::pow(1024.0, power), 0x1p62));
 }
 
 std::string format_shape(const Shape& shape) {

@@ -5,6 +5,7 @@
 #include <stoker/types.h>
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,9 @@ std::string printable(std::string_view text);
 std::string printable_lines(std::string_view text);
 
 std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// Bytes from a decimal number and a unit, such as "1.5G" or "512MiB". Every unit is a power of 1024.
+std::optional<std::size_t> parse_size(std::string_view text, char default_unit);
 
 /// "1x3x224x224", with "?" for a dimension that varies or has no bound.
 std::string format_shape(const Shape& shape);

@@ -8,8 +8,6 @@
 #include <stoker/network.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "elements.h"
 #include "inputs.h"
@@ -57,12 +55,14 @@ void screen(std::string_view flag) {
 /// Reads NAME:VALUE,NAME:VALUE. A name may hold colons, and may be in single quotes.
 Pairs split_pairs(std::string_view flag, std::string_view text) {
   Pairs pairs;
-  if (text.empty()) return pairs;
-  for (const std::string_view item : split(text, ',')) {
-    const bool is_quoted = item.starts_with('\'');
-    const std::size_t end = is_quoted ? item.find("':", 1) : item.rfind(':');
+  while (!text.empty()) {
+    const bool is_quoted = text.starts_with('\'');
+    const std::size_t closing = is_quoted ? text.find("':", 1) : 0;
+    const std::string_view item = text.substr(0, text.find(',', closing));
+    const std::size_t end = is_quoted ? closing : item.rfind(':');
     if (end == item.npos) refuse("{}: \"{}\" is not NAME:VALUE", flag, item);
     pairs.emplace_back(item.substr(is_quoted, end - is_quoted), item.substr(end + 1 + is_quoted));
+    text.remove_prefix(std::min(item.size() + 1, text.size()));
   }
   return pairs;
 }
@@ -159,25 +159,18 @@ Names translate_layer_precisions(const TrtexecFlags& flags) {
   return kept;
 }
 
-/// A decimal number of MiB, or of the unit that follows it.
-std::size_t parse_size(std::string_view flag, std::string_view text) {
-  constexpr std::string_view units = "BKMG";
-  double count = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  const std::string_view unit = end == text.end() ? "M" : std::string_view(end, text.end());
-  const std::size_t power = units.find(unit[0]);
-  if (error != std::errc() || !(count >= 0) || power == units.npos ||
-      (unit.size() > 1 && unit.substr(1) != "iB"))
-    refuse("{}: \"{}\" is not a size such as 1024, 512M or 1.5G", flag, text);
-  return static_cast<std::size_t>(std::min(count * std::pow(1024.0, power), 0x1p62));
+std::size_t translate_size(std::string_view flag, std::string_view text) {
+  const std::optional<std::size_t> bytes = parse_size(text, 'M');
+  if (!bytes) refuse("{}: \"{}\" is not a size such as 1024, 512M or 1.5G", flag, text);
+  return *bytes;
 }
 
 std::optional<std::size_t> translate_memory_limit(const TrtexecFlags& flags) {
   std::optional<std::size_t> limit;
-  if (!flags.workspace.empty()) limit = parse_size("--workspace", flags.workspace);
+  if (!flags.workspace.empty()) limit = translate_size("--workspace", flags.workspace);
   for (const auto& [pool, size] : split_pairs("--memPoolSize", flags.pool_sizes)) {
     if (pool == "workspace") {
-      limit = parse_size("--memPoolSize", size);
+      limit = translate_size("--memPoolSize", size);
     } else {
       warn(fmt::format("--memPoolSize: the pool {} is ignored; Stoker has only a workspace", pool));
     }
@@ -201,6 +194,7 @@ Arguments translate(const TrtexecFlags& flags) {
   if (!flags.load_engine.empty()) return arguments;
   arguments.precision = translate_precision(flags);
   arguments.keep_fp32 = translate_layer_precisions(flags);
+  if (std::erase(arguments.keep_fp32, "*") > 0) arguments.precision = "fp32";
   arguments.shapes = translate_ranges(flags);
   arguments.io_types = translate_io_types(flags, arguments);
   if (flags.optimization_level == 0) arguments.tune = false;
@@ -229,7 +223,7 @@ void report_outputs(const TrtexecFlags& flags, const NamedTensors& outputs) {
     }
     if (flags.output_file.empty()) continue;
     list.push_back(
-        {{"name", name}, {"dimensions", format_shape(tensor.shape())}, {"values", to_doubles(tensor)}});
+        {{"name", name}, {"dimensions", format_shape(tensor.shape())}, {"values", to_json(tensor)}});
   }
   if (!flags.output_file.empty()) write_json(flags.output_file, list);
 }
@@ -240,6 +234,7 @@ void trtexec_command(const TrtexecFlags& flags) {
   std::ranges::for_each(flags.others, screen);
   if (flags.onnx.empty() && flags.load_engine.empty())
     refuse("give a model with --onnx, or a plan with --loadEngine");
+  protect_model(flags.onnx, flags.save_engine);
   Arguments arguments = translate(flags);
   const Engine engine = flags.load_engine.empty() ? build_and_report(arguments) : load_engine(arguments);
   if (!flags.load_engine.empty() && !flags.save_engine.empty()) engine.save(flags.save_engine);
@@ -247,7 +242,7 @@ void trtexec_command(const TrtexecFlags& flags) {
   if (flags.skips_inference) return;
 
   arguments.shapes = shape_flags(by_input("--shapes", flags.shapes, names_of(engine.inputs())));
-  const NamedTensors inputs = choose_inputs(arguments, engine);
+  const NamedTensors inputs = choose_inputs(arguments, engine, {});
   load_inputs(flags, engine, inputs);
   bench_engine(arguments, engine, inputs);
   if (flags.dumps_output || !flags.output_file.empty())

@@ -212,7 +212,7 @@ typedef struct stoker_plan_info {
   size_t input_count, output_count;
   int64_t min_batch, opt_batch, max_batch;
   size_t weight_bytes, scratch_bytes;
-  bool is_async;
+  bool is_async, has_state;
   const char* const* libraries;
   size_t library_count;
   const char* const* metadata_keys;

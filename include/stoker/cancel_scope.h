@@ -6,8 +6,9 @@
 
 namespace stoker {
 
-/// While it lives, each run on this thread asks `should_stop` before every iteration of a loop, and ends with
-/// a `cancelled` error if that is true. This reaches the runs of a `Module`, whose contexts are its own.
+/// While it lives, each run on this thread asks `should_stop` before every iteration of a loop, and each
+/// build between its stages. They end with a `cancelled` error if that is true. This reaches the runs of a
+/// `Module`, whose contexts are its own.
 class STOKER_API CancelScope {
  public:
   explicit CancelScope(std::function<bool()> should_stop);

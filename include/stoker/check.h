@@ -12,7 +12,8 @@
 namespace stoker {
 
 struct CheckOptions {
-  /// The most error that passes. The default is 1e-4 for fp32, 1e-2 for tf32 and fp16, and 5e-2 for bf16.
+  /// The most error that passes. The default is 1e-4 for fp32, 1e-2 for tf32 and fp16, and 5e-2 for bf16,
+  /// by the lowest of the precision and the outputs' types.
   std::optional<double> tolerance;
   /// What the engine was built with, so that parts of the network can be built alike.
   BuildOptions build;

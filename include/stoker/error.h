@@ -17,7 +17,7 @@ enum class ErrorCode : std::uint8_t {
   device,                ///< A GPU, its driver or one of its libraries is missing or failed.
   out_of_memory,         ///< The host or the device has no room.
   run_failed,            ///< A check inside the model failed, such as an index out of range.
-  cancelled,             ///< `Context::cancel` or a `CancelScope` ended the run.
+  cancelled,             ///< `Context::cancel` or a `CancelScope` ended the work.
   internal,              ///< A bug in Stoker.
 };
 

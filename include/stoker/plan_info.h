@@ -79,6 +79,8 @@ struct PlanInfo {
   /// Whether every range is stated and no run waits on data. A context's scratch is then fixed, and
   /// `infer_async` never waits, allocates no device memory, and can be captured in a CUDA graph.
   bool is_async = false;
+  /// Whether a context carries values from each run to the next.
+  bool has_state = false;
   /// The NVIDIA libraries that it needs besides the driver.
   std::vector<std::string> libraries;
   std::map<std::string, std::string> metadata;

@@ -72,6 +72,11 @@ bool is_numpy_array(nb::handle array) {
   return std::string_view(Py_TYPE(array.ptr())->tp_name) == "numpy.ndarray";
 }
 
+/// PyTorch's flag, which DLPack drops.
+bool is_lazily_negated(nb::handle array) {
+  return !is_numpy_array(array) && nb::hasattr(array, "is_neg") && array.attr("is_neg")().is(nb::bool_(true));
+}
+
 /// `Array` says whether it must be writable. `type` replaces the array's own.
 template <class Array>
 std::optional<Tensor> view(nb::handle source, std::optional<DataType> type) {
@@ -123,14 +128,16 @@ Tensor to_tensor(nb::handle array, std::string_view name, Access access) {
   if (nb::isinstance<Tensor>(array)) return nb::cast<Tensor>(array);
   // A NumPy scalar offers its bytes as a buffer, which for some types reads as a row of uint8.
   const bool is_producer = is_numpy_array(array) || nb::hasattr(array, "__dlpack__");
+  if (is_producer && is_lazily_negated(array))
+    refuse("\"{}\" is a negated view, whose memory holds other values; pass its resolve_neg()", name);
   std::optional<Tensor> tensor = is_producer ? view(array, access) : std::nullopt;
   if (!tensor && belongs_to_numpy(array)) tensor = view_through_numpy(array, access);
   if (tensor) return *std::move(tensor);
 
   const nb::object dtype = nb::getattr(array, "dtype", nb::none());
   refuse(
-      "\"{}\" must be {} array of bools, integers or floats in native byte order, on the CPU or a CUDA GPU, "
-      "not {}{}{}",
+      "\"{}\" must be {} array of bools, integers or floats in native byte order, with strides of whole "
+      "elements, on the CPU or a CUDA GPU, not {}{}{}",
       name, access == Access::write ? "a writable" : "an", nb::inst_name(array).c_str(),
       dtype.is_none() ? "" : " of ", dtype.is_none() ? "" : nb::str(dtype).c_str());
 }
@@ -165,12 +172,6 @@ nb::object to_dlpack_producer(const Tensor& tensor) { return share<nb::array_api
 
 nb::object to_object(const Tensor& tensor, bool as_numpy) {
   return as_numpy && !tensor.device().is_cuda() ? to_numpy(tensor) : nb::cast(Tensor(tensor));
-}
-
-nb::dict to_dict(const NamedTensors& tensors, bool as_numpy) {
-  nb::dict result;
-  for (const auto& [name, tensor] : tensors) result[nb::cast(name)] = to_object(tensor, as_numpy);
-  return result;
 }
 
 }  // namespace stoker::python

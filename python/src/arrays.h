@@ -24,6 +24,5 @@ nb::object to_dlpack_producer(const Tensor& tensor);
 
 /// A `stoker.Tensor`, or if `as_numpy` a NumPy array for one on the host.
 nb::object to_object(const Tensor& tensor, bool as_numpy);
-nb::dict to_dict(const NamedTensors& tensors, bool as_numpy);
 
 }  // namespace stoker::python

@@ -12,8 +12,11 @@ namespace {
 
 class Call {
  public:
+  explicit Call(std::span<const std::string> names) : names_(names) {}
+
   void add(const std::string& name, nb::handle array) {
-    if (is_sequence(array)) {
+    // For an input that is one tensor, a list of arrays holds its rows.
+    if (is_sequence(array) && !std::ranges::contains(names_, name)) {
       for (std::size_t i = 0; i < nb::len(array); ++i) add(fmt::format("{}[{}]", name, i), array[i]);
       return;
     }
@@ -26,14 +29,15 @@ class Call {
   }
 
  private:
+  std::span<const std::string> names_;
   NamedTensors inputs_;
   bool as_numpy_ = true;
 };
 
 }  // namespace
 
-nb::dict call_by_name(nb::handle inputs, const Runner& run) {
-  Call call;
+nb::dict call_by_name(nb::handle inputs, std::span<const std::string> names, const Runner& run) {
+  Call call(names);
   for_each_named(inputs, "inputs", [&](const std::string& name, nb::handle array) { call.add(name, array); });
   return call.finish(run);
 }
@@ -44,7 +48,7 @@ nb::object call_by_position(const nb::args& inputs, const nb::kwargs& named,
     refuse("the model takes {} inputs ({}), but the call has {}", names.size(), fmt::join(names, ", "),
            inputs.size() + named.size());
   }
-  Call call;
+  Call call(names);
   for (std::size_t i = 0; i < inputs.size(); ++i) call.add(names[i], inputs[i]);
   for (const auto [key, array] : named) {
     const auto name = nb::cast<std::string>(key);

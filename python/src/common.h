@@ -9,6 +9,7 @@
 #include <stoker/cancel_scope.h>
 #include <stoker/error.h>
 #include <stoker/types.h>
+#include <unistd.h>
 
 #include <cstdint>
 
@@ -29,7 +30,7 @@ void define_engine(nb::module_& module);
 void define_check(nb::module_& module);
 void define_module(nb::module_& module);
 
-/// Lets Ctrl-C end a run that loops, by the exception that Python's handler raises.
+/// Lets Ctrl-C end a build, or a run that loops, by the exception that Python's handler raises.
 class Interruptible {
   using Clock = std::chrono::steady_clock;
 
@@ -40,7 +41,7 @@ class Interruptible {
     if (now - *last_check_ < std::chrono::milliseconds(100)) return false;
     last_check_ = now;
     const nb::gil_scoped_acquire acquire;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (acquire && PyErr_CheckSignals() != 0) throw nb::python_error();
     return false;
   }
 
@@ -48,12 +49,32 @@ class Interruptible {
   CancelScope scope_{[this] { return check_signals(); }};
 };
 
-using ReleasesGil = nb::call_guard<Interruptible, nb::gil_scoped_release>;
+class GilRelease {
+ public:
+  GilRelease() = default;
+  GilRelease(const GilRelease&) = delete;
+  GilRelease& operator=(const GilRelease&) = delete;
+
+  // While Python shuts down, it ends a daemon thread that asks for the GIL by unwinding its stack, which
+  // would abort the process here. So that thread sleeps instead, as later releases of Python have it do.
+  ~GilRelease() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
+using ReleasesGil = nb::call_guard<Interruptible, GilRelease>;
 
 template <class Work>
 auto without_gil(Work&& work) {
   Interruptible interruptible;
-  const nb::gil_scoped_release release;
+  const GilRelease release;
   return work();
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "arrays.h"
+#include "sequences.h"
 
 namespace stoker::python {
 namespace {
@@ -75,7 +76,7 @@ class ArrayBinding {
 
   nb::dict outputs() {
     const auto turn = take_turn();
-    return to_dict(io_.outputs(), foreign_inputs_.empty());
+    return to_results(io_.outputs(), foreign_inputs_.empty());
   }
 
  private:

@@ -61,9 +61,12 @@ void set_listener(const Listener& listener, std::string_view least) {
     refuse("log level \"{}\" is not one of debug, progress, info, warning", least);
   const auto forward = [listener](LogLevel level, std::string_view message) {
     const nb::gil_scoped_acquire acquire;
+    if (!acquire) return;
     try {
       listener(level_names.at(static_cast<std::size_t>(level)), decode(message));
     } catch (nb::python_error& error) {
+      // Ctrl-C is meant for the program, and is raised again at the next check.
+      if (error.matches(PyExc_KeyboardInterrupt)) return PyErr_SetInterrupt();
       error.discard_as_unraisable("Stoker's log callback");
     }
   };

@@ -25,7 +25,9 @@ class CallableEngine : public PlanInfo {
 
   const Engine& engine() const { return engine_; }
 
-  nb::dict run(nb::handle inputs, std::uintptr_t stream) { return call_by_name(inputs, runner(stream)); }
+  nb::dict run(nb::handle inputs, std::uintptr_t stream) {
+    return call_by_name(inputs, input_names_, runner(stream));
+  }
   nb::object call(const nb::args& inputs, std::uintptr_t stream, const nb::kwargs& named) {
     return call_by_position(inputs, named, input_names_, runner(stream));
   }
@@ -82,10 +84,14 @@ CallableEngine* build_engine(nb::handle model, const nb::kwargs& arguments) {
       with_content(model, [&](const auto& content) { return build(content, options); }));
 }
 
-CallableEngine* load_engine(nb::handle plan, std::optional<std::string_view> device, int threads) {
+Engine load_plan(nb::handle plan, std::optional<std::string_view> device, int threads) {
   LoadOptions options{.threads = threads};
   if (device) options.device = parse_device(*device);
-  return new CallableEngine(with_source(plan, [&](auto& source) { return Engine::load(source, options); }));
+  return with_source(plan, [&](auto& source) { return Engine::load(source, options); });
+}
+
+CallableEngine* load_engine(nb::handle plan, std::optional<std::string_view> device, int threads) {
+  return new CallableEngine(load_plan(plan, device, threads));
 }
 
 PlanInfo inspect_plan(nb::handle plan) {
@@ -127,6 +133,14 @@ void define_engine(nb::module_& module) {
           [](const CallableEngine& self, const std::filesystem::path& path) { self.engine().save(path); },
           "path"_a, ReleasesGil())
       .def("serialize", serialize)
+      .def("__getstate__",
+           [](const CallableEngine& self) {
+             return nb::make_tuple(serialize(self), to_string(self.engine().device()));
+           })
+      .def("__setstate__",
+           [](CallableEngine* self, const nb::tuple& state) {
+             new (self) CallableEngine(load_plan(state[0], nb::cast<std::string>(state[1]), 0));
+           })
       .def(
           "create_context",
           [](const CallableEngine& self, std::optional<std::size_t> memory_limit) {

@@ -31,6 +31,7 @@ void define_binding(nb::module_& module) {
       .def(
           "__eq__", [](const Binding& self, const Binding& other) { return self == other; },
           nb::is_operator())
+      .def("__hash__", [](const Binding& self) { return self.index; })
       .def("__repr__", [](const Binding& self) {
         return fmt::format("Binding({}: {}[{}])", self.name, to_string(self.type),
                            fmt::join(self.dims, ", "));
@@ -64,6 +65,7 @@ void define_plan_info(nb::module_& module) {
       .def_ro("weight_bytes", &PlanInfo::weight_bytes)
       .def_ro("scratch_bytes", &PlanInfo::scratch_bytes)
       .def_ro("is_async", &PlanInfo::is_async)
+      .def_ro("has_state", &PlanInfo::has_state)
       .def_ro("libraries", &PlanInfo::libraries)
       .def_ro("metadata", &PlanInfo::metadata)
       .def_ro("steps", &PlanInfo::steps);

@@ -12,7 +12,7 @@ namespace stoker::python {
 /// Whether this is a list of arrays, and not of numbers.
 bool is_sequence(nb::handle value);
 
-/// `to_dict`, with a list for each sequence.
+/// The outputs by name, with a list for each sequence.
 nb::dict to_results(const NamedTensors& outputs, bool as_numpy);
 
 }  // namespace stoker::python

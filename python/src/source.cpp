@@ -39,6 +39,7 @@ class FileObjectReader final : public Reader {
   std::size_t read_at(std::uint64_t /*offset*/, std::span<std::byte> to) override {
     constexpr std::size_t longest_piece = 4 << 20;
     const nb::gil_scoped_acquire acquire;
+    if (!acquire) return 0;
     const std::size_t wanted = std::min(to.size(), longest_piece);
     const auto piece = expect<nb::bytes>(read_(wanted), "what a file's read() gives", "bytes");
     if (piece.size() > wanted) refuse("the file's read({}) gave {} bytes", wanted, piece.size());

@@ -15,6 +15,12 @@ nb::object as_array(const Tensor& tensor, nb::handle dtype, nb::handle copy) {
   return nb::module_::import_("numpy").attr("asarray")(on_host(tensor), dtype, "copy"_a = copy);
 }
 
+nb::object to_capsule(const Tensor& tensor, const nb::kwargs& options) {
+  const bool copies = options.attr("pop")("copy", nb::none()).is(nb::bool_(true));
+  const Tensor given = copies ? without_gil([&] { return tensor.to(tensor.device()); }) : tensor;
+  return to_dlpack_producer(given).attr("__dlpack__")(**options);
+}
+
 void copy_from(const Tensor& self, nb::handle source, std::uintptr_t stream) {
   const Tensor tensor = to_tensor(source, "source");
   without_gil([&] { self.copy_from(tensor, to_stream(stream)); });
@@ -52,10 +58,7 @@ void define_tensor(nb::module_& module) {
       .def("copy_from", copy_from, "source"_a, "stream"_a = 0)
       .def("numpy", on_host, "A view of a host tensor, or a copy of a GPU's.")
       .def("__array__", as_array, "dtype"_a = nb::none(), "copy"_a = nb::none())
-      .def("__dlpack__",
-           [](const Tensor& self, const nb::kwargs& options) {
-             return to_dlpack_producer(self).attr("__dlpack__")(**options);
-           })
+      .def("__dlpack__", to_capsule)
       .def("__dlpack_device__",
            [](const Tensor& self) { return to_dlpack_producer(self).attr("__dlpack_device__")(); })
       .def("__repr__", describe);

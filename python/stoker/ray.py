@@ -44,13 +44,15 @@ class Predictor:
         content = ray.get(plan) if isinstance(plan, ray.ObjectRef) else _bytes_of(plan)
         self.engine = stoker.load(content, threads=threads)
         _require_rows(self.engine, keep)
+        _require_inputs(self.engine, columns or {})
         self._columns = {x.name: (columns or {}).get(x.name, x.name) for x in self.engine.inputs}
         self._keep = keep
+        self._least, self._most = _batch_range(self.engine)
 
     def __call__(self, batch: Mapping[str, NDArray[Any]]) -> Arrays:
         _require_columns([*self._columns.values(), *self._keep], list(batch))
         inputs = {name: batch[column] for name, column in self._columns.items()}
-        most = self.engine.batch[2]
+        most = self._most
         parts = [
             self._run({name: rows[start : start + most] for name, rows in inputs.items()})
             for start in range(0, max(len(next(iter(inputs.values()))), 1), most)
@@ -62,7 +64,7 @@ class Predictor:
 
     def _run(self, inputs: Arrays) -> Arrays:
         count = len(next(iter(inputs.values())))
-        if count < (least := self.engine.batch[0]):
+        if count < (least := self._least):
             # Real rows are repeated, since zeros might fail a check in the model.
             inputs = {name: np.resize(rows, (least, *rows.shape[1:])) for name, rows in inputs.items()}
         outputs = self.engine.run(inputs)
@@ -90,6 +92,7 @@ def predict(
     content = _bytes_of(plan)
     info = stoker.inspect(content)
     _require_rows(info, keep)
+    _require_inputs(info, columns or {})
     settings: dict[str, Any] = {"compute": ActorPoolStrategy(size=workers), **_resources(info, threads)}
     return dataset.map_batches(
         Predictor,
@@ -192,6 +195,10 @@ def _refusal(message: str) -> stoker.Error:
 def _require_rows(info: stoker.PlanInfo, keep: Sequence[str] = ()) -> None:
     if not info.inputs:
         raise _refusal("the plan has no inputs")
+    if info.has_state:
+        raise _refusal(
+            "the plan has state, which would pass between rows that have nothing to do with each other"
+        )
     for binding in info.bindings:
         if not binding.shape or binding.shape[0] not in {-1, info.batch[0]}:
             raise _refusal(
@@ -206,9 +213,23 @@ def _require_columns(needed: list[str], given: list[str]) -> None:
         raise _refusal(f"{missing} must be given, but there are only {given}")
 
 
+def _require_inputs(info: stoker.PlanInfo, columns: Mapping[str, str]) -> None:
+    names = [x.name for x in info.inputs]
+    if unknown := [name for name in columns if name not in names]:
+        raise _refusal(f"columns names {unknown}, but the plan's inputs are {names}")
+
+
+def _batch_range(info: stoker.PlanInfo) -> tuple[int, int]:
+    """The numbers of rows that every input takes."""
+    least, most = max(x.range[0][0] for x in info.inputs), min(x.range[2][0] for x in info.inputs)
+    if least > most:
+        raise _refusal("there is no batch size that all of the plan's inputs take")
+    return least, most
+
+
 def _largest_batch(info: stoker.PlanInfo) -> int:
-    is_stated = info.batch[2] != np.iinfo(np.int64).max
-    return info.batch[2] if is_stated else 32
+    _, most = _batch_range(info)
+    return most if most != np.iinfo(np.int64).max else 32
 
 
 def _resources(info: stoker.PlanInfo, threads: int) -> dict[str, Any]:
@@ -220,7 +241,10 @@ def _resources(info: stoker.PlanInfo, threads: int) -> dict[str, Any]:
 def _to_sample(value: ArrayLike, binding: stoker.Binding) -> NDArray[Any]:
     """JSON's numbers have no width, so they take the input's type. Only floats may be rounded on the way."""
     dtype = stoker.Tensor.empty((), binding.dtype).numpy().dtype
-    given = np.asarray(value)
+    try:
+        given = np.asarray(value)
+    except ValueError as error:
+        raise _refusal(f'input "{binding.name}" is not an array: {error}') from None
     if given.dtype == dtype or given.dtype.kind in "biuf":
         with np.errstate(invalid="ignore"):
             sample = given.astype(dtype, copy=False)

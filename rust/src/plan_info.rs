@@ -58,6 +58,8 @@ pub struct PlanInfo {
     pub scratch_bytes: usize,
     /// Whether `infer_async` never waits or allocates.
     pub is_async: bool,
+    /// Whether a context carries values from each run to the next.
+    pub has_state: bool,
     /// The NVIDIA libraries that it needs besides the driver.
     pub libraries: Vec<String>,
     /// The model's own.
@@ -96,6 +98,7 @@ impl PlanInfo {
                 weight_bytes: info.weight_bytes,
                 scratch_bytes: info.scratch_bytes,
                 is_async: info.is_async,
+                has_state: info.has_state,
                 libraries: texts(info.libraries, info.library_count),
                 metadata: keys.into_iter().zip(texts(info.metadata_values, info.metadata_count)).collect(),
                 steps: ffi::slice(info.steps, info.step_count).iter().map(|&each| step(&*each)).collect(),

@@ -163,6 +163,7 @@ pub struct stoker_plan_info {
     pub weight_bytes: usize,
     pub scratch_bytes: usize,
     pub is_async: bool,
+    pub has_state: bool,
     pub libraries: *const *const c_char,
     pub library_count: usize,
     pub metadata_keys: *const *const c_char,

@@ -12,16 +12,6 @@
 #include "base/error.h"
 
 namespace stoker {
-namespace {
-
-namespace fs = std::filesystem;
-
-/// Reports `errno`.
-[[noreturn]] void fail_on(const fs::path& path, std::string_view action) {
-  const int error = errno;
-  fail(error == ENOMEM ? ErrorCode::out_of_memory : ErrorCode::io, "{}: cannot {}: {}", path.string(), action,
-       std::generic_category().message(error));
-}
 
 class Descriptor {
  public:
@@ -37,6 +27,17 @@ class Descriptor {
  private:
   int value_;
 };
+
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Reports `errno`.
+[[noreturn]] void fail_on(const fs::path& path, std::string_view action) {
+  const int error = errno;
+  fail(error == ENOMEM ? ErrorCode::out_of_memory : ErrorCode::io, "{}: cannot {}: {}", path.string(), action,
+       std::generic_category().message(error));
+}
 
 ByteSink sink_to(int descriptor, const fs::path& path) {
   return [descriptor, path](std::span<const std::byte> bytes) {
@@ -73,12 +74,15 @@ Bytes map_file(const fs::path& path) {
           {static_cast<const std::byte*>(start), size}};
 }
 
-FileStamp::FileStamp(const fs::path& path) : path_(fs::absolute(path)), first_(read_state()) {}
+FileStamp::FileStamp(const fs::path& path, bool follows_renames)
+    : path_(fs::absolute(path)),
+      file_(std::make_shared<Descriptor>(follows_renames ? ::open(path.c_str(), O_PATH | O_CLOEXEC) : -1)),
+      first_(read_state()) {}
 
 // All zeros where there is no file.
 FileStamp::State FileStamp::read_state() const {
   struct stat status{};
-  ::stat(path_.c_str(), &status);
+  *file_ >= 0 ? ::fstat(*file_, &status) : ::stat(path_.c_str(), &status);
   return {{status.st_dev, status.st_ino}, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
 }
 
@@ -106,12 +110,21 @@ void write_file(const fs::path& path, const std::function<void(const ByteSink&)>
   if (error) target = exists ? path : end_of_links(path);
   std::random_device random;
   const fs::path partial = target.parent_path() / fmt::format(".stoker-{:08x}{:08x}", random(), random());
-  const Descriptor file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  // A file with no name leaves nothing behind after a kill. Some file systems, NFS among them, have none.
+  const fs::path descriptors = "/proc/thread-self/fd";
+  const fs::path folder = partial.parent_path() / ".";
+  const int unnamed =
+      fs::exists(descriptors, error) ? ::open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666) : -1;
+  const Descriptor file(
+      unnamed >= 0 ? unnamed : ::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file < 0) fail_on(path, "write");
   try {
     if (exists) ::fchmod(file, old.st_mode & 0777);
     write(sink_to(file, path));
     if (durability == Durability::synced && ::fdatasync(file) != 0) fail_on(path, "write");
+    if (unnamed >= 0 && ::linkat(AT_FDCWD, (descriptors / std::to_string(unnamed)).c_str(), AT_FDCWD,
+                                 partial.c_str(), AT_SYMLINK_FOLLOW) != 0)
+      fail_on(path, "write");
     if (::rename(partial.c_str(), target.c_str()) != 0) fail_on(path, "write");
   } catch (...) {
     ::unlink(partial.c_str());

@@ -3,12 +3,15 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <span>
 #include <utility>
 
 #include "base/bytes.h"
 
 namespace stoker {
+
+class Descriptor;
 
 /// Maps a whole file for reading.
 Bytes map_file(const std::filesystem::path& path);
@@ -17,7 +20,8 @@ Bytes map_file(const std::filesystem::path& path);
 /// or ends the process. Replacing or deleting the file does a mapping no harm.
 class FileStamp {
  public:
-  explicit FileStamp(const std::filesystem::path& path);
+  /// Following a file through a change of its name takes a descriptor, of which a process has few.
+  explicit FileStamp(const std::filesystem::path& path, bool follows_renames = true);
 
   void expect_unchanged() const;
 
@@ -31,6 +35,7 @@ class FileStamp {
   State read_state() const;
 
   std::filesystem::path path_;
+  std::shared_ptr<const Descriptor> file_;
   State first_;
 };
 

@@ -5,6 +5,8 @@
 #include <stoker/engine.h>
 #include <stoker/tensor.h>
 
+#include <mutex>
+
 #include "c_api/boundary.h"
 #include "c_api/runtime/plan_view.h"
 
@@ -21,6 +23,9 @@ struct stoker_context {
   stoker::Context context;
   /// The engine's, which the context keeps alive.
   const stoker::PlanInfo& info;
+  /// Those of the latest call that gave any.
+  std::vector<stoker::Shape> shapes;
+  std::mutex shapes_in_use;
 };
 
 namespace stoker::c_api {

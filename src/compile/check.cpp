@@ -39,11 +39,11 @@ double element(const Tensor& tensor, std::int64_t index) {
 double error_between(const Tensor& actual, const Tensor& expected) {
   if (actual.shape() != expected.shape()) return infinity;
   const bool is_counted = is_integer(expected.type()) || expected.type() == DataType::boolean;
-  double difference = 0;
-  double size = 0;
+  // Wide enough for the square of any double.
+  long double difference = 0, size = 0;
   for (std::int64_t i = 0; i < actual.elements(); ++i) {
-    const double a = element(actual, i);
-    const double b = element(expected, i);
+    const long double a = element(actual, i);
+    const long double b = element(expected, i);
     if (std::isfinite(a) && std::isfinite(b)) {
       difference += is_counted ? a != b : (a - b) * (a - b);
       size += is_counted ? 1 : b * b;
@@ -52,7 +52,7 @@ double error_between(const Tensor& actual, const Tensor& expected) {
     }
   }
   if (difference == 0) return 0;
-  return is_counted ? difference / size : std::sqrt(difference / size);
+  return static_cast<double>(is_counted ? difference / size : std::sqrt(difference / size));
 }
 
 /// The one that was asked for, or else the lowest that the model has of its own.
@@ -62,16 +62,25 @@ Precision precision_of(const Engine& engine, const ir::Graph& graph, const Build
   return has(DataType::bf16) ? Precision::bf16 : has(DataType::fp16) ? Precision::fp16 : Precision::fp32;
 }
 
-double default_tolerance(Precision precision) {
-  return precision == Precision::fp32 ? 1e-4 : precision == Precision::bf16 ? 5e-2 : 1e-2;
+/// An output in halves is rounded, whatever it was computed in.
+double default_tolerance(Precision precision, std::span<const Binding> outputs) {
+  const auto gives = [&](DataType type) { return std::ranges::contains(outputs, type, &Binding::type); };
+  if (precision == Precision::bf16 || gives(DataType::bf16)) return 5e-2;
+  return precision != Precision::fp32 || gives(DataType::fp16) ? 1e-2 : 1e-4;
 }
 
-/// The network for exactly these inputs, with the engine's types.
+/// The network for exactly these inputs, with the engine's types. Outputs in floats keep their own, so that
+/// an overflow shows.
 ir::GraphPtr fit_to(const Network& network, const Engine& engine, const NamedTensors& inputs) {
   BuildOptions fitted;
   for (const auto& [name, tensor] : inputs) fitted.shapes[name] = tensor.shape();
   for (const Binding& input : engine.inputs()) fitted.io_types[input.name] = input.type;
   const compile::NetworkState& state = compile::NetworkState::of(network);
+  for (const Binding& output : engine.outputs()) {
+    if (!is_float(output.type) &&
+        std::ranges::contains(state.interface.outputs, output.name, &Interface::Output::name))
+      fitted.io_types.emplace(output.name, output.type);
+  }
   return with_interface(*state.graph, state.interface, fitted);
 }
 
@@ -185,7 +194,7 @@ CheckReport check(const Engine& engine, const Network& network, const NamedTenso
   return runtime::reporting_memory([&] {
     const ir::GraphPtr graph = fit_to(network, engine, inputs);
     const BuildOptions& built = options.build;
-    const Precision precision = precision_of(engine, *graph, built);
+    const Precision precision = precision_of(engine, *compile::NetworkState::of(network).graph, built);
     const Runner reference =
         runner_for({.device = cpu(), .precision = Precision::fp32, .threads = built.threads}, inputs);
     const Runner trial =
@@ -194,7 +203,7 @@ CheckReport check(const Engine& engine, const Network& network, const NamedTenso
     const NamedTensors actual = engine.can_run() ? run(engine, inputs) : trial(*graph);
     const NamedTensors expected = reference(*graph);
 
-    CheckReport report{options.tolerance.value_or(default_tolerance(precision))};
+    CheckReport report{options.tolerance.value_or(default_tolerance(precision, engine.outputs()))};
     for (const auto& [name, tensor] : actual) {
       if (!expected.contains(name))
         fail(ErrorCode::invalid_argument, "the engine has an output \"{}\", and the model has none", name);

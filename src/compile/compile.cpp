@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "codegen/cpu/target.h"
@@ -76,6 +77,7 @@ plan::Image compile(const ir::Graph& graph, const BuildOptions& options) {
   ir::GraphPtr optimized;
   for (const NamedPass& pass : pipeline(options)) {
     if (!pass.is_wanted) continue;
+    stop_build_if_cancelled();
     log(LogLevel::progress, "optimising: {}", pass.name);
     optimized = ir::apply_everywhere(optimized ? *optimized : graph, pass.run);
     if (is_logged(LogLevel::debug))
@@ -83,6 +85,7 @@ plan::Image compile(const ir::Graph& graph, const BuildOptions& options) {
   }
   const passes::Counted counted =
       passes::keep_counts_on_device(*optimized).value_or(passes::Counted{optimized});
+  stop_build_if_cancelled();
   log(LogLevel::progress, "writing steps");
   codegen::lower(*counted.graph, *target, plan, counted.counts);
   return plan.finish();

@@ -102,15 +102,18 @@ class Module::State {
 };
 
 Module Module::load(const std::filesystem::path& path, const BuildOptions& options) {
-  return Module(std::make_shared<State>(compile::open_model(path), options));
+  return runtime::reporting_memory(
+      [&] { return Module(std::make_shared<State>(compile::open_model(path), options)); });
 }
 
 Module Module::load(std::span<const std::byte> bytes, const BuildOptions& options) {
-  return Module(std::make_shared<State>(compile::open_model(Bytes::copy_of(bytes)), options));
+  return runtime::reporting_memory(
+      [&] { return Module(std::make_shared<State>(compile::open_model(Bytes::copy_of(bytes)), options)); });
 }
 
 Module Module::load(Reader& reader, const BuildOptions& options) {
-  return Module(std::make_shared<State>(compile::open_model(read_rest(reader)), options));
+  return runtime::reporting_memory(
+      [&] { return Module(std::make_shared<State>(compile::open_model(read_rest(reader)), options)); });
 }
 
 Module::State& Module::state() const { return *runtime::require_state(state_, "module"); }

@@ -9,6 +9,7 @@
 #include "base/integer.h"
 #include "cpu/layout.h"
 #include "cpu/team.h"
+#include "cpu/thread_pool.h"
 
 namespace stoker::kernels {
 
@@ -92,6 +93,7 @@ void parallel_for(Threads threads, Index count, Index work, Body body) {
     if (begin < end) body(begin, end, thread);
   };
   if (threads.team != nullptr) return threads.team->share_out(parts, run_parts);
+  expect_threads(threads.count);
   // Any other number would make OpenMP end or start threads.
 #pragma omp parallel for num_threads(threads.count) schedule(static)
   for (int share = 0; share < threads.count; ++share) {

@@ -230,10 +230,24 @@ Loop loop_by_size(Opcode opcode, DataType type) {
   }
 }
 
+template <class Function>
+Loop logic_loop(Function) {
+  return binary<std::uint8_t>(
+      [](std::uint8_t a, std::uint8_t b) -> std::uint8_t { return Function{}(a != 0, b != 0); });
+}
+
+// Callers' masks often hold 255 for true.
 Loop bool_loop(Opcode opcode) {
-  if (opcode == Opcode::bit_not)
-    return unary<std::uint8_t>([](std::uint8_t x) -> std::uint8_t { return x == 0; });
-  return integer_loop<std::uint8_t>(opcode);
+  switch (opcode) {
+    case Opcode::bit_not: return unary<std::uint8_t>([](std::uint8_t x) -> std::uint8_t { return x == 0; });
+    case Opcode::bit_and: return logic_loop(std::bit_and());
+    case Opcode::bit_or: return logic_loop(std::bit_or());
+    case Opcode::bit_xor: return logic_loop(std::not_equal_to());
+    case Opcode::equal: return logic_loop(std::equal_to());
+    case Opcode::less: return logic_loop(std::less());
+    case Opcode::less_equal: return logic_loop(std::less_equal());
+    default: return nullptr;
+  }
 }
 
 }  // namespace

@@ -17,6 +17,7 @@
 #include "cpu/memory.h"
 #include "cpu/narrow_multiplier.h"
 #include "cpu/packed_weights.h"
+#include "cpu/thread_pool.h"
 
 namespace stoker::kernels {
 namespace {
@@ -41,7 +42,10 @@ const dnnl::engine& engine() {
 /// oneDNN takes its number of threads from the calling thread's OpenMP setting.
 class ScopedThreads {
  public:
-  explicit ScopedThreads(int threads) { omp_set_num_threads(threads); }
+  explicit ScopedThreads(int threads) {
+    expect_threads(threads);
+    omp_set_num_threads(threads);
+  }
   ScopedThreads(const ScopedThreads&) = delete;
   ScopedThreads& operator=(const ScopedThreads&) = delete;
   ~ScopedThreads() { omp_set_num_threads(before_); }

@@ -7,6 +7,8 @@
 #include <exception>
 #include <thread>
 
+#include "cpu/thread_pool.h"
+
 namespace stoker::kernels {
 namespace {
 
@@ -27,6 +29,7 @@ void wait_until(const Condition& holds) {
 }  // namespace
 
 void Team::assemble(const std::function<void()>& lead) {
+  expect_threads(static_cast<int>(shares_.size()));
   is_dismissed_ = false;
   // No exception may leave a parallel region.
   std::exception_ptr failure;

@@ -134,6 +134,7 @@ PlanInfo describe(const Plan& plan, const ShapeProgram& program) {
   info.batch = find_batch(info.inputs());
   describe_samples(plan, info);
   info.is_async = is_async(plan, program, info);
+  for (const Buffer* buffer : items(plan.buffers())) info.has_state |= buffer->storage() == Storage::state;
 
   std::int64_t scratch = aligned_bytes(program.optimum_values()[plan.scratch_bytes()]);
   for (const stoker::Binding& binding : info.bindings) {

@@ -15,6 +15,8 @@
 
 namespace stoker::runtime {
 
+class Workspace;
+
 /// The state of a run, as a stretch sees it.
 struct Frame {
   std::span<const std::int64_t> symbols;
@@ -55,7 +57,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  virtual std::unique_ptr<Executor> create_executor() const = 0;
+  /// `workspace` is that of the executor's context, and outlives it.
+  virtual std::unique_ptr<Executor> create_executor(Workspace& workspace) const = 0;
   /// Called before the weights are saved. A backend that has released the pages of weights that it repacked
   /// must write their plain bytes back.
   virtual void restore_weights() const {}

@@ -18,7 +18,7 @@ Interpreter::Interpreter(const EngineState& engine, Shapes& shapes, Workspace& w
       device_(engine.device()),
       shapes_(shapes),
       workspace_(workspace),
-      executor_(engine.backend().create_executor()),
+      executor_(engine.backend().create_executor(workspace)),
       gathered_(shapes.symbols().size()) {}
 
 void Interpreter::run(Stream stream, std::vector<double>* times) {

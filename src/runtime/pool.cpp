@@ -8,6 +8,9 @@
 namespace stoker::runtime {
 namespace {
 
+/// How often a pool could turn over while a block lies idle. It comes to a few hundred runs.
+constexpr std::size_t patience = 64;
+
 /// There are four sizes to each doubling, so that outputs whose sizes vary still find blocks.
 std::size_t block_size(std::size_t bytes) {
   const std::size_t step = std::max<std::size_t>(std::bit_floor(bytes) / 4, plan::buffer_alignment);
@@ -47,8 +50,10 @@ Pool::Block Pool::find_or_allocate(std::size_t bytes) {
 
 void Pool::give_back(Block block) {
   const std::lock_guard lock(mutex_);
+  block.returned = ++returns_;
   idle_.push_back(std::move(block));
-  if (idle_.size() > idle_limit_) idle_.erase(idle_.begin());
+  if (idle_.size() > idle_limit_ || returns_ - idle_.front().returned > patience * idle_limit_)
+    idle_.erase(idle_.begin());
 }
 
 void Pool::trim() {

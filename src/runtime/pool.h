@@ -13,7 +13,7 @@ namespace stoker::runtime {
 /// happen in order, a later one may take it while an earlier one is still queued. Thread-safe.
 class Pool : public std::enable_shared_from_this<Pool> {
  public:
-  /// Beyond `idle_limit` blocks that nobody holds, the oldest are freed.
+  /// Beyond `idle_limit` blocks that nobody holds, the oldest are freed. So is one that has long gone unused.
   Pool(DeviceHandle device, std::size_t idle_limit);
 
   /// The result may outlive the pool.
@@ -24,6 +24,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   struct Block {
     std::shared_ptr<std::byte> memory;
     std::size_t bytes;
+    /// The value of `returns_` when it came back.
+    std::size_t returned = 0;
   };
 
   Block find_or_allocate(std::size_t bytes);
@@ -32,6 +34,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   DeviceHandle device_;
   std::size_t idle_limit_;
   std::mutex mutex_;
+  std::size_t returns_ = 0;
   /// Oldest first.
   std::vector<Block> idle_;
 };

@@ -1,9 +1,10 @@
 #include <stoker/tensor.h>
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 
 #include "base/data_type.h"
+#include "cpu/copy.h"
 #include "plan/describe.h"
 #include "runtime/device_handle.h"
 #include "runtime/messages.h"
@@ -72,31 +73,41 @@ bool may_overlap(const Tensor& a, const Tensor& b) {
   return a_start < b_end && b_start < a_end;
 }
 
-template <std::int64_t size>
-void copy_strided(const Tensor& target, const Tensor& source, int axis, std::byte* to,
-                  const std::byte* from) {
-  const std::int64_t count = target.shape()[axis];
-  const std::int64_t to_step = target.strides()[axis] * size;
-  const std::int64_t from_step = source.strides()[axis] * size;
-  if (axis + 1 < target.rank()) {
-    for (std::int64_t i = 0; i < count; ++i) {
-      copy_strided<size>(target, source, axis + 1, to + i * to_step, from + i * from_step);
-    }
-  } else if (to_step == size && from_step == size) {
-    std::memmove(to, from, count * size);
-  } else {
-    for (std::int64_t i = 0; i < count; ++i) std::memmove(to + i * to_step, from + i * from_step, size);
-  }
+kernels::Layout layout_of(const Tensor& tensor) {
+  kernels::Layout layout{tensor.type(), tensor.shape(), tensor.strides()};
+  for (std::int64_t& stride : layout.strides) stride *= layout.element_size();
+  return layout;
+}
+
+/// Makes the axis along which `from` is most closely packed one of the last two, in both layouts.
+void bring_packed_axis_in(kernels::Layout& to, kernels::Layout& from) {
+  const auto distance = [](std::int64_t stride) { return stride == 0 ? unbounded : std::abs(stride); };
+  const auto axis = std::ranges::min_element(from.strides, {}, distance) - from.strides.begin();
+  if (axis == from.rank() - 1 || from.strides[axis] == 0) return;
+  for (kernels::Indices* list : {&to.dims, &to.strides, &from.dims, &from.strides})
+    std::swap((*list)[axis], list->end()[-2]);
 }
 
 void copy_strided(const Tensor& target, const Tensor& source) {
-  auto* to = static_cast<std::byte*>(target.data());
-  const auto* from = static_cast<const std::byte*>(source.data());
-  switch (size_of(target.type())) {
-    case 1: return copy_strided<1>(target, source, 0, to, from);
-    case 2: return copy_strided<2>(target, source, 0, to, from);
-    case 4: return copy_strided<4>(target, source, 0, to, from);
-    default: return copy_strided<8>(target, source, 0, to, from);
+  std::array layouts{layout_of(target), layout_of(source)};
+  kernels::join_axes(layouts, 2);
+  auto& [to, from] = layouts;
+  bring_packed_axis_in(to, from);
+  // A transpose comes back to each cache line many times, so it goes a tile at a time.
+  constexpr std::int64_t tile = 4096;
+  const std::int64_t rows = to.dims.end()[-2], columns = to.dims.back();
+  const std::int64_t tile_rows = std::min(rows, std::max<std::int64_t>(tile / columns, 64));
+  const std::int64_t tile_columns =
+      from.is_transposed() ? tile / std::min<std::int64_t>(tile_rows, 64) : columns;
+  for (std::int64_t row = 0; row < to.elements() / columns;) {
+    const kernels::Matrix written = rows_from(to, static_cast<std::byte*>(target.data()), row);
+    const kernels::Matrix read = rows_from(from, static_cast<std::byte*>(source.data()), row);
+    const std::int64_t count = std::min(tile_rows, rows - row % rows);
+    for (std::int64_t column = 0; column < columns; column += tile_columns) {
+      kernels::copy(written.from(0, column), read.from(0, column), count,
+                    std::min(tile_columns, columns - column), to.element_size());
+    }
+    row += count;
   }
 }
 

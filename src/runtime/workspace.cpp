@@ -105,6 +105,11 @@ std::byte* Workspace::staging(int binding, std::int64_t bytes) {
   return staging_blocks_[binding].memory.get();
 }
 
+std::byte* Workspace::kernel_memory(std::size_t bytes, std::size_t exempt) {
+  reserve(kernel_memory_, bytes, exempt);
+  return kernel_memory_.memory.get();
+}
+
 std::byte* Workspace::checked(std::uint32_t buffer, std::int64_t bytes, const Shapes& shapes) const {
   const plan::Buffer& stored = *engine_.plan().buffers()->Get(buffer);
   std::size_t room = shapes[stored.bytes()];
@@ -117,6 +122,7 @@ std::byte* Workspace::checked(std::uint32_t buffer, std::int64_t bytes, const Sh
 
 void Workspace::trim() {
   if (!is_scratch_fixed_) release(own_scratch_);
+  release(kernel_memory_);
   for (Block& block : staging_blocks_) release(block);
   for (std::size_t buffer = 0; buffer < pooled_.size(); ++buffer) {
     if (engine_.plan().buffers()->Get(buffer)->storage() == Storage::pooled) addresses_[buffer] = nullptr;
@@ -124,29 +130,30 @@ void Workspace::trim() {
   }
 }
 
-void Workspace::reserve(Block& block, std::size_t bytes) {
+void Workspace::reserve(Block& block, std::size_t bytes, std::size_t exempt) {
   if (block.memory && bytes <= block.bytes) return;
   const std::size_t old_bytes = block.bytes;
   release(block);
-  block = allocate(bytes, old_bytes);
+  block = allocate(bytes, old_bytes, exempt);
 }
 
-Workspace::Block Workspace::allocate(std::size_t bytes, std::size_t old_bytes) {
-  const std::size_t room = options_.memory_limit.value_or(unbounded) - allocated_bytes_;
-  if (bytes > room) {
-    fail(ErrorCode::out_of_memory, "the context needs {} more bytes, and its limit leaves {}", bytes, room);
+Workspace::Block Workspace::allocate(std::size_t bytes, std::size_t old_bytes, std::size_t exempt) {
+  const std::size_t room = options_.memory_limit.value_or(unbounded) - counted_bytes_;
+  const std::size_t counted = bytes - std::min(bytes, exempt);
+  if (counted > room) {
+    fail(ErrorCode::out_of_memory, "the context needs {} more bytes, and its limit leaves {}", counted, room);
   }
   // What is taken in reserve must not be what a limit later lacks.
   if (!options_.memory_limit) bytes = std::max(bytes, old_bytes + old_bytes / 2);
-  Block block{engine_.device().allocate(bytes), bytes};
-  allocated_bytes_ += bytes;
+  Block block{engine_.device().allocate(bytes), bytes, counted};
+  counted_bytes_ += counted;
   return block;
 }
 
 void Workspace::release(Block& block) {
   if (!block.memory) return;
   order_.wait();
-  allocated_bytes_ -= block.bytes;
+  counted_bytes_ -= block.counted;
   block = {};
 }
 

@@ -36,6 +36,9 @@ class Workspace {
   void place_pooled(std::uint32_t buffer, std::int64_t bytes, std::int64_t kept, Stream stream);
   /// Aligned memory on the device that stands in for a binding's.
   std::byte* staging(int binding, std::int64_t bytes);
+  /// What CPU kernels work in, which holds nothing from one step to the next. The limit leaves out the
+  /// first `exempt` bytes.
+  std::byte* kernel_memory(std::size_t bytes, std::size_t exempt);
 
   /// The first `bytes` of a buffer. It is an error if it has fewer.
   std::byte* checked(std::uint32_t buffer, std::int64_t bytes, const Shapes& shapes) const;
@@ -47,11 +50,13 @@ class Workspace {
   struct Block {
     std::shared_ptr<std::byte> memory;
     std::size_t bytes = 0;
+    /// The part that counts towards the limit.
+    std::size_t counted = 0;
   };
 
   /// Makes a block at least this large. What it held is lost.
-  void reserve(Block& block, std::size_t bytes);
-  Block allocate(std::size_t bytes, std::size_t old_bytes);
+  void reserve(Block& block, std::size_t bytes, std::size_t exempt = 0);
+  Block allocate(std::size_t bytes, std::size_t old_bytes, std::size_t exempt = 0);
   void release(Block& block);
   void reserve_scratch(std::size_t bytes);
   std::byte* add_state(std::size_t bytes);
@@ -65,8 +70,8 @@ class Workspace {
 
   std::byte* scratch_;
   std::size_t scratch_bytes_;
-  std::size_t allocated_bytes_ = 0;
-  Block own_scratch_;
+  std::size_t counted_bytes_ = 0;
+  Block own_scratch_, kernel_memory_;
   std::vector<Block> state_;
   /// By buffer, where the plan has pooled ones.
   std::vector<Block> pooled_;

@@ -1,6 +1,8 @@
 #include "base/file.h"
 
 #include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -85,6 +87,26 @@ TEST(File, ErrorsNameThePath) {
   EXPECT_ERROR(map_file(folder.path()), io, "not a regular file");
   EXPECT_ERROR(folder.write("no/such", {}), io, "no/such: cannot write");
   EXPECT_EQ(map_file(folder.write("empty", {})).size(), 0);
+}
+
+TEST(File, AKilledWriterLeavesNothingBehind) {
+  const TemporaryFolder folder;
+  const fs::path path = folder.write("a", bytes_of("old"));
+  const pid_t child = fork();
+  if (child == 0) write_file(path, [](const ByteSink&) { std::raise(SIGKILL); });
+  waitpid(child, nullptr, 0);
+  EXPECT_EQ(contents(path), "old");
+  EXPECT_EQ(file_count(folder), 1);
+}
+
+TEST(File, AStampFollowsItsFileThroughARename) {
+  const TemporaryFolder folder;
+  const FileStamp stamp(folder.write("a", bytes_of("old")));
+  fs::rename(folder / "a", folder / "backup");
+  folder.write("a", bytes_of("newer"));
+  stamp.expect_unchanged();
+  fs::resize_file(folder / "backup", 1);
+  EXPECT_ERROR(stamp.expect_unchanged(), io, "has been overwritten");
 }
 
 }  // namespace

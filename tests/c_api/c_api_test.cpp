@@ -266,6 +266,26 @@ TEST_P(CInterface, ModulesTakeArgumentsByPositionAndByName) {
               expected_y);
 }
 
+TEST(CThreads, CallsWorkWhileAThreadEnds) {
+  struct Caller {
+    stoker_context* context;
+
+    void call() const {
+      const std::array fitting{shape(two), shape(two)}, clashing{shape(two), shape(four)};
+      const stoker_sizes right{.shapes = fitting.data()}, wrong{.shapes = clashing.data()};
+      EXPECT_OK(stoker_context_prepare(context, &right));
+      EXPECT_STATUS(stoker_context_prepare(context, &wrong), INVALID_ARGUMENT, "input \"b\"");
+    }
+    ~Caller() { call(); }
+  };
+  const Held<stoker_context> context = create_context(build_ranged(c_device(cpu())));
+  std::thread([&] {
+    // It is made before anything that the call keeps for the thread, and so is destroyed after.
+    thread_local const Caller caller{context.get()};
+    caller.call();
+  }).join();
+}
+
 TEST(CValues, NestAndComeApart) {
   const auto key = make(stoker_value_string, "a\0b", 3);
   const auto number = make(stoker_value_int, 7);

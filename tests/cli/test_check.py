@@ -101,3 +101,17 @@ def test_a_plan_alone_must_be_whole_and_finite(cli, device):
 )
 def test_bad_flags(cli, flags, cause):
     assert cause in cli.error("check", "affine.onnx", *flags.split())
+
+
+@pytest.mark.parametrize(("port", "tolerance"), [("x=fp16", 1e-4), ("y=fp16", 1e-2), ("y=int32", 1e-4)])
+def test_the_tolerance_suits_the_types_of_the_outputs(cli, port, tolerance):
+    assert cli.json("check", "affine.onnx", "--io-type", port, "--device", "cpu")["tolerance"] == tolerance
+
+
+def test_doubles_whose_squares_overflow_are_compared(cli):
+    for operator in ("Abs", "Neg"):
+        model = from_text(f"g (double[1] x) => (double[1] y) {{ y = {operator}(x) }}")
+        Path(operator).write_bytes(model.SerializeToString())
+    np.save("x", [1e200])
+    cli.text("build", "Abs", "-o", "plan", "--device", "cpu")
+    assert failure(cli, "plan", "--model", "Neg", "-i", "x.npy")["outputs"] == [{"name": "y", "error": 2}]

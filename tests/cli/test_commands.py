@@ -172,3 +172,37 @@ def test_bad_input_names_its_cause(cli, plan, arguments, cause):
 @pytest.mark.parametrize("arguments", ["", "build affine.onnx", "bench affine.onnx --runs 0", "run a --what"])
 def test_bad_usage(cli, arguments):
     assert "--help" in cli.error(*arguments.split(), status=2)
+
+
+@pytest.mark.parametrize("command", ["run --memory-limit 1.5G", "bench --runs 1 --warm-up 0", "check"])
+def test_an_input_may_come_through_a_pipe(cli, command):
+    arguments = [
+        cli.program,
+        *command.split(),
+        "affine.onnx",
+        "-i",
+        "x=/dev/stdin",
+        "-i",
+        "offset=offset.npy",
+    ]
+    assert subprocess.run(arguments, input=Path("x.npy").read_bytes()).returncode == 0
+
+
+def test_standard_output_takes_a_plan_and_may_be_full(cli):
+    arguments = [cli.program, "build", "affine.onnx", "--device", "cpu", "-o"]
+    with open("/dev/full", "wb") as full:
+        assert subprocess.run([*arguments, "plan"], stdout=full).returncode == 1
+    assert subprocess.check_output([*arguments, "/dev/stdout"]) == Path("plan").read_bytes()
+
+
+def test_odd_paths_and_long_names(cli):
+    Path("model").write_bytes(copier(np.float32, [3, 4], targets=["/" * 99]))
+    Path("x.npy").rename("date=1.npy")
+    (output,) = cli.json("run", "model", "-i", "date=1.npy", "--output-dir", "out")["outputs"]
+    assert output["file"] == "out/%output0.npy"
+    np.testing.assert_array_equal(np.load(output["file"]), np.load("date=1.npy"))
+
+
+def test_flags_that_cannot_hold_are_refused(cli, plan):
+    assert "has a batch of 3" in cli.error("bench", plan, *INPUTS, "--batch", 8)
+    assert "not a size" in cli.error("run", plan, *INPUTS, "--memory-limit=-1", status=2)

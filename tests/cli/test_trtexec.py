@@ -121,3 +121,23 @@ def test_a_file_of_another_size_is_refused(cli):
 
 def test_it_needs_a_file(cli):
     assert "--onnx" in cli.error("trtexec", "--fp16")
+
+
+def test_a_quoted_name_may_hold_commas_and_integers_keep_their_digits(trtexec):
+    Path("model").write_bytes(copier(np.int64, ["n"], "a,b"))
+    np.int64([2**62 + 1]).tofile("x.bin")
+    trtexec(
+        "--onnx=model --shapes='a,b':1 --loadInputs='a,b':x.bin --duration=0 --warmUp=0 --exportOutput=y.json"
+    )
+    assert json.loads(Path("y.json").read_text())[0]["values"] == [2**62 + 1]
+
+
+def test_a_star_keeps_every_layer_in_fp32(built):
+    assert built("--fp16 --layerPrecisions=*:fp32")["precision"] == "fp32"
+
+
+def test_a_loaded_plan_is_not_saved_over_the_model(cli, built):
+    built("")
+    assert "the model itself" in cli.error(
+        "trtexec", "--onnx=affine.onnx", "--loadEngine=a.plan", "--saveEngine=affine.onnx"
+    )

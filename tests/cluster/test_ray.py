@@ -10,11 +10,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import ray
+import torch
 from ray import serve
 
 import stoker.ray
 from manual import code_of
 from programs import ROOT
+from script_checks import saved
 from small_models import affine, affine_case, assert_same, from_text
 
 
@@ -33,11 +35,37 @@ def test_a_predictor_takes_any_number_of_rows(batches, rows):
     assert_same(predictor(batch), {"id": np.arange(rows)} | expected)
 
 
+def test_a_predictor_keeps_to_every_inputs_range():
+    model = from_text("g (float[n] a, float[m] b) => (float[n] y) { y = Add(a, b) }").SerializeToString()
+    engine = stoker.build(model, device="cpu", shapes={"a": [(1,), (2,), (8,)], "b": [(2,), (2,), (3,)]})
+    a = np.arange(7, dtype="f4")
+    assert_same(stoker.ray.Predictor(engine)({"a": a, "b": a}), {"y": 2 * a})
+
+
+def test_a_predictor_refuses_a_plan_with_state():
+    class Counter(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.total = torch.zeros(2)
+
+        def forward(self, x):
+            self.total = self.total + x
+            return self.total * 2
+
+    engine = stoker.build(saved(torch.jit.script(Counter())), device="cpu", shapes={"x": (2,)})
+    with pytest.raises(stoker.Error, match="has state"):
+        stoker.ray.Predictor(engine)
+
+
 def test_a_predictor_refuses_what_has_no_rows():
     with pytest.raises(stoker.Error, match=r"\['offset'\] must be given"):
         stoker.ray.Predictor(affine_engine(1, 8))({"x": np.zeros((1, 4), "f4")})
     with pytest.raises(stoker.Error, match="both an output and a column"):
         stoker.ray.Predictor(affine_engine(1, 8), keep=["y"])
+    with pytest.raises(stoker.Error, match=r"columns names \['X'\]"):
+        stoker.ray.Predictor(affine_engine(1, 8), columns={"X": "features"})
+    with pytest.raises(stoker.Error, match="is not an array"):
+        stoker.ray._to_sample([[1], [2, 3]], SimpleNamespace(name="x", dtype="fp32"))
     total = from_text("g (float[n, 2] x) => (float y) { y = ReduceSum<keepdims = 0>(x) }")
     with pytest.raises(stoker.Error, match="does not start with the batch"):
         stoker.ray.Predictor(stoker.build(total.SerializeToString(), device="cpu"))

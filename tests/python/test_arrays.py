@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stoker
-from small_models import affine_case, assert_same, copier
+from small_models import affine_case, assert_same, copier, from_text
 
 TYPES = ["bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"]
 TYPES += ["float16", ml_dtypes.bfloat16, "float32", "float64"]
@@ -76,3 +76,46 @@ def test_a_tensor_holds_its_array_and_a_run_does_not(any_shape):
     del tensor
     gc.collect()
     assert watcher() is None
+
+
+def test_a_lazily_negated_tensor_is_refused():
+    engine = stoker.build(copier(np.float32, [1]), device="cpu")
+    negated = torch.tensor([1 + 2j]).conj().imag
+    with pytest.raises(stoker.Error, match="resolve_neg"):
+        engine(negated)
+    assert engine(negated.resolve_neg()).numpy() == -2
+
+
+@pytest.mark.parametrize(
+    ("operator", "function"),
+    [("And", np.logical_and), ("Or", np.logical_or), ("Xor", np.logical_xor), ("Equal", np.equal)],
+)
+def test_any_byte_but_zero_is_true_on_the_cpu(operator, function):
+    model = from_text(f"g (bool[99] a, bool[99] b) => (bool[99] y) {{ y = {operator}(a, b) }}")
+    a, b = np.random.default_rng(0).choice(np.uint8([0, 1, 2, 255]), (2, 99))
+    y = stoker.build(model.SerializeToString(), device="cpu")(a.view(bool), b.view(bool))
+    np.testing.assert_array_equal(y.view(np.uint8), function(a != 0, b != 0))
+
+
+def test_dlpack_may_ask_for_a_copy():
+    x = np.float32([1, 2])
+    copy = np.from_dlpack(stoker.Tensor(x), copy=True)
+    assert copy.tolist() == [1, 2]
+    assert not np.shares_memory(copy, x)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, np.int64])
+def test_copies_between_any_strides(dtype):
+    random = np.random.default_rng(0)
+
+    def strided(shape):
+        order, steps = random.permutation(len(shape)), random.choice([1, 1, 2, -1], len(shape))
+        whole = random.integers(0, 99, (shape * abs(steps))[order]).astype(dtype).transpose(np.argsort(order))
+        return whole[tuple(slice(None, None, step) for step in steps)]
+
+    for _ in range(200):
+        shape = random.choice([1, 2, 3, 5, 40], random.integers(1, 4))
+        shape[random.integers(len(shape))] *= random.choice([1, 37])
+        source, target = strided(shape), strided(shape)
+        stoker.Tensor(target).copy_from(source)
+        np.testing.assert_array_equal(target, source)

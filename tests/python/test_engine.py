@@ -1,4 +1,5 @@
 import io
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -137,3 +138,24 @@ def test_a_call_takes_inputs_by_name_too(engine):
 def test_types_may_be_numpys(given, name):
     assert stoker.build(affine(), device="cpu", io_types={"x": given}).inputs[0].dtype == name
     assert stoker.Tensor.empty([1], given).dtype == name
+
+
+def test_an_engine_pickles(device):
+    engine = pickle.loads(pickle.dumps(stoker.build(affine(), device=device)))
+    inputs, expected = affine_case(3)
+    assert_same(engine.run(inputs), expected)
+    assert len({*engine.bindings, *engine.bindings}) == 4
+
+
+def test_a_list_of_arrays_gives_an_inputs_rows(engine):
+    inputs, expected = affine_case(3)
+    assert_same(engine.run({name: list(rows) for name, rows in inputs.items()}), expected)
+
+
+def test_an_output_that_is_listed_twice_comes_twice(device):
+    text = "g (float[2] x) => (float[2] y, float[2] y, float[2] z) { y = Neg(x) z = Abs(x) }"
+    model = from_text(text)
+    model.graph.node[1].output[0] = model.graph.output[2].name = "y#2"
+    x = np.float32([1, -2])
+    outputs = stoker.build(model.SerializeToString(), device=device).run({"x": x})
+    assert_same(outputs, {"y": -x, "y#3": -x, "y#2": abs(x)})

@@ -175,6 +175,19 @@ TEST_P(Contexts, KeepToAMemoryLimit) {
   expect_right(context, 100);
 }
 
+TEST(Context, ALimitCoversWhatCpuKernelsPack) {
+  ir::Graph graph;
+  const Dim size = graph.add_symbol("size");
+  const ir::Edge x = graph.add_input("x", {fp32, {16, size}}), w = graph.add_input("w", {fp32, {size, 1024}});
+  graph.add_output("y", ir::matmul(x, w));
+  Context context =
+      build_graph(graph, {.device = cpu(), .threads = 1}).create_context({.memory_limit = 4096});
+  const auto prepare = [&](std::int64_t depth) { context.prepare({{16, depth}, {depth, 1024}}); };
+  prepare(64);
+  EXPECT_ERROR(prepare(4096), out_of_memory, "limit");
+  prepare(64);
+}
+
 TEST_P(Contexts, ArePreparedAndProfiled) {
   const Engine engine = build_layers(options(), batches(1, 8, 32));
   Context context = engine.create_context();

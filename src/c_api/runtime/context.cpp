@@ -7,18 +7,28 @@ namespace {
 
 Context& context_of(stoker_context* context) { return require(context, "context")->context; }
 
-/// The result lasts until the thread's next call. Its storage is kept, so that a run allocates nothing.
-InputShapes to_input_shapes(stoker_context* context, const stoker_sizes* sizes) {
-  if (!sizes) return {};
-  if (!sizes->shapes) return sizes->batch;
-  thread_local std::vector<Shape> shapes;
-  shapes.resize(require(context, "context")->info.input_count);
-  for (std::size_t i = 0; i < shapes.size(); ++i) {
-    const std::span dims = dims_of(sizes->shapes[i]);
-    shapes[i].assign(dims.begin(), dims.end());
+/// C's sizes as C++'s. They borrow the context's storage, so that a run allocates nothing.
+class Sizes {
+ public:
+  Sizes(stoker_context* context, const stoker_sizes* sizes) {
+    if (!sizes) return;
+    converted_ = sizes->batch;
+    if (!sizes->shapes) return;
+    // A second thread must leave the storage alone. The context goes on to refuse its call.
+    turn_ = std::unique_lock(require(context, "context")->shapes_in_use, std::try_to_lock);
+    std::vector<Shape>& shapes = turn_ ? context->shapes : own_;
+    shapes.resize(context->info.input_count);
+    for (std::size_t i = 0; i < shapes.size(); ++i) shapes[i].assign_range(dims_of(sizes->shapes[i]));
+    converted_ = shapes;
   }
-  return shapes;
-}
+
+  operator InputShapes() const { return converted_; }
+
+ private:
+  std::unique_lock<std::mutex> turn_;
+  std::vector<Shape> own_;
+  InputShapes converted_;
+};
 
 template <auto method>
 auto run(stoker_context* context, const void* const* inputs, void* const* outputs, stoker_stream stream,
@@ -26,7 +36,7 @@ auto run(stoker_context* context, const void* const* inputs, void* const* output
   const PlanInfo& info = require(context, "context")->info;
   return (context->context.*method)(require_array(inputs, info.inputs().size(), "inputs"),
                                     require_array(outputs, info.outputs().size(), "outputs"), stream,
-                                    to_input_shapes(context, sizes));
+                                    Sizes(context, sizes));
 }
 
 void write_shape(const std::vector<Shape>& shapes, std::size_t output, std::int64_t* dims) {
@@ -71,8 +81,7 @@ stoker_status stoker_context_profile(stoker_context* context, const void* const*
 
 stoker_status stoker_context_output_shape(stoker_context* context, const stoker_sizes* sizes, size_t output,
                                           int64_t* dims) {
-  return guard(
-      [&] { write_shape(context_of(context).output_shapes(to_input_shapes(context, sizes)), output, dims); });
+  return guard([&] { write_shape(context_of(context).output_shapes(Sizes(context, sizes)), output, dims); });
 }
 
 stoker_status stoker_context_last_output_shape(stoker_context* context, size_t output, int64_t* dims) {
@@ -81,12 +90,11 @@ stoker_status stoker_context_last_output_shape(stoker_context* context, size_t o
 
 stoker_status stoker_context_scratch_bytes(stoker_context* context, const stoker_sizes* sizes,
                                            size_t* bytes) {
-  return guard(
-      [&] { *require(bytes, "bytes") = context_of(context).scratch_bytes(to_input_shapes(context, sizes)); });
+  return guard([&] { *require(bytes, "bytes") = context_of(context).scratch_bytes(Sizes(context, sizes)); });
 }
 
 stoker_status stoker_context_prepare(stoker_context* context, const stoker_sizes* sizes) {
-  return guard([&] { context_of(context).prepare(to_input_shapes(context, sizes)); });
+  return guard([&] { context_of(context).prepare(Sizes(context, sizes)); });
 }
 
 stoker_status stoker_context_check(stoker_context* context) {

@@ -1,7 +1,11 @@
 // Errors, the log, types, devices and streams.
 
+#include <pthread.h>
 #include <stoker/device.h>
 #include <stoker/log.h>
+
+#include <cstdlib>
+#include <cstring>
 
 #include "c_api/handles.h"
 
@@ -15,14 +19,21 @@ namespace {
 
 constexpr const char* no_memory = "the host is out of memory";
 
-thread_local std::string kept_message;
-thread_local const char* last_error = "";
+/// Holds each thread's last message. A `thread_local` string would not do, since calls go on after its
+/// destructor: from `atexit`, or from the destructors of the caller's own.
+std::optional<pthread_key_t> message_key() {
+  static pthread_key_t key;
+  static const bool has_key = pthread_key_create(&key, std::free) == 0;
+  return has_key ? std::optional(key) : std::nullopt;
+}
+
+thread_local bool has_failed = false;
 
 stoker_status record(ErrorCode code, const char* message) noexcept {
-  try {
-    last_error = kept_message.assign(message).c_str();
-  } catch (const std::bad_alloc&) {
-    last_error = no_memory;
+  has_failed = true;
+  if (const auto key = message_key()) {
+    std::free(pthread_getspecific(*key));
+    if (char* const copy = strdup(message); pthread_setspecific(*key, copy) != 0) std::free(copy);
   }
   return static_cast<stoker_status>(code);
 }
@@ -41,7 +52,11 @@ stoker_status c_api::record_exception() noexcept try { throw; } catch (const Err
   return record(ErrorCode::internal, "an exception of an unknown type was thrown");
 }
 
-const char* stoker_last_error() { return last_error; }
+const char* stoker_last_error() {
+  if (!has_failed) return "";
+  const void* const message = message_key().transform(pthread_getspecific).value_or(nullptr);
+  return message ? static_cast<const char*>(message) : no_memory;
+}
 
 const char* stoker_version() { return STOKER_VERSION; }
 

@@ -52,6 +52,7 @@ PlanView::PlanView(const PlanInfo& info) {
       .weight_bytes = info.weight_bytes,
       .scratch_bytes = info.scratch_bytes,
       .is_async = info.is_async,
+      .has_state = info.has_state,
       .libraries = list_of(info.libraries),
       .library_count = info.libraries.size(),
       .metadata_keys = list_of(std::views::keys(info.metadata)),

@@ -7,6 +7,7 @@
 #include <exception>
 #include <unordered_map>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/log.h"
@@ -60,8 +61,9 @@ std::vector<Bytes> compile_kernels(std::span<const std::string> sources, const H
   const std::vector<std::string> options = options_for(hardware);
   const int compilers = count_compilers(missing.size());
   std::vector<std::optional<Nvrtc>> copies(compilers);
-  std::vector<std::exception_ptr> failures(missing.size());
+  std::exception_ptr failure;
   std::atomic<std::size_t> started = 0;
+  std::atomic<bool> has_failed = false;
 #pragma omp parallel if (missing.size() > 1)
   {
 #pragma omp for
@@ -69,19 +71,19 @@ std::vector<Bytes> compile_kernels(std::span<const std::string> sources, const H
     const std::optional<Nvrtc>& copy = copies[omp_get_thread_num() % compilers];
 #pragma omp for schedule(dynamic)
     for (std::size_t i = 0; i < missing.size(); ++i) {
+      if (has_failed) continue;
       const auto [source, cubin] = missing[i];
       try {
+        stop_build_if_cancelled();
         log(LogLevel::progress, "compiling kernel {} of {}", ++started, missing.size());
         *cubin = (copy ? *copy : Nvrtc::shared()).compile(*source, embedded_kernels(), options);
         write_cache(toolchain + *source, cubin->view());
       } catch (...) {
-        failures[i] = std::current_exception();
+        if (!has_failed.exchange(true)) failure = std::current_exception();
       }
     }
   }
-  for (const std::exception_ptr& failure : failures) {
-    if (failure) std::rethrow_exception(failure);
-  }
+  if (failure) std::rethrow_exception(failure);
   std::vector<Bytes> results;
   for (const std::string& source : sources) results.push_back(cubins.at(source));
   return results;

@@ -6,6 +6,7 @@
 #include <map>
 #include <ranges>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "codegen/cuda/compile_kernels.h"
@@ -217,6 +218,7 @@ std::vector<std::size_t> tune(std::span<const Task> tasks, std::span<const Kerne
   TestBench bench(make_trial(tasks, open, choices, hardware, plan), inputs, context);
   Search search(bench, tasks, open);
   for (Twins& twins : open) {
+    stop_build_if_cancelled();
     log(LogLevel::progress, "tuning step {} of {}", twins.steps[0] + 1, tasks.size());
     search.rank(twins, defaults[twins.steps[0]].result);
   }

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "import/onnx/errors.h"
@@ -57,6 +59,19 @@ const proto::ValueInfo* find_value_info(const proto::Graph& graph, std::string_v
     if (found != list->end()) return &*found;
   }
   return nullptr;
+}
+
+/// A model may list one output several times, but callers bind by name. The second "y" becomes "y#2".
+std::vector<std::string> made_distinct(const proto::Names& names) {
+  std::unordered_map<std::string_view, int> uses;
+  for (const std::string_view name : names) uses[name] = 0;
+  std::vector<std::string> distinct;
+  for (const std::string_view name : names) {
+    std::string& chosen = distinct.emplace_back(name);
+    if (++uses[name] == 1) continue;
+    while (uses.contains(chosen = fmt::format("{}#{}", name, uses[name]))) ++uses[name];
+  }
+  return distinct;
 }
 
 void add_output(ir::Graph& graph, std::string_view name, const Value& value) {
@@ -137,7 +152,8 @@ std::shared_ptr<ir::Graph> Model::Contents::import(const ImportOptions& options)
     if (!port.has_default || maker.is_mentioned(port)) scope.define(port.name, maker.make(port));
   }
   const Values results = scope.run(model.graph, wanted);
-  for (std::size_t i = 0; i < wanted.size(); ++i) add_output(*graph, wanted[i], results[i]);
+  for (const auto& [name, result] : std::views::zip(made_distinct(wanted), results))
+    add_output(*graph, name, result);
   return graph;
 }
 

@@ -38,7 +38,9 @@ class CpuBackend : public Backend {
     }
   }
 
-  std::unique_ptr<Executor> create_executor() const override { return cpu::make_executor(shared_); }
+  std::unique_ptr<Executor> create_executor(Workspace& workspace) const override {
+    return cpu::make_executor(shared_, workspace);
+  }
 
  private:
   cpu::SharedPlan shared_;

@@ -13,6 +13,7 @@
 #include "runtime/cpu/decode.h"
 #include "runtime/cpu/make_kernel.h"
 #include "runtime/nvtx.h"
+#include "runtime/workspace.h"
 
 namespace stoker::runtime::cpu {
 namespace {
@@ -23,6 +24,10 @@ using plan::items;
 
 // A share of this size fails to be allocated, and cannot overflow when all the threads' are added up.
 constexpr Index beyond_any_memory = Index{1} << 48;
+
+// Most kernels need less than this for each thread. A limit leaves it out, so that one of a plan's scratch is
+// enough on any machine.
+constexpr Index usual_thread_bytes = 2 << 20;
 
 /// A step as one context last ran it.
 struct ReadyStep {
@@ -47,6 +52,8 @@ struct ReadyStretch {
   /// The steps that may be worth sharing between threads.
   Index large_steps = 0;
   bool needs_openmp = false;
+  /// The most that any step needs for all threads, and for each.
+  Index shared_bytes = 0, thread_bytes = 0;
 };
 
 // A gather reads only a part of its table.
@@ -98,29 +105,17 @@ bool suits_team_for_packing(const SharedPlan& shared, std::span<const SharedStep
 
 class CpuExecutor : public Executor {
  public:
-  explicit CpuExecutor(const SharedPlan& shared)
-      : shared_(shared), stretches_(shared.stretches.size()), team_(shared.threads) {}
+  CpuExecutor(const SharedPlan& shared, Workspace& workspace)
+      : shared_(shared), workspace_(workspace), stretches_(shared.stretches.size()), team_(shared.threads) {}
 
   void prepare(std::uint32_t stretch, const Frame& frame) override {
     ReadyStretch& ready = stretches_[stretch];
-    if (ready.is_ready && std::ranges::equal(ready.symbols, frame.symbols)) return;
-    const std::vector<SharedStep>& shared = shared_.stretches[stretch];
-    const bool packs = ready.steps.empty() && suits_team_for_packing(shared_, shared);
-    bool has_changed = !std::exchange(ready.is_ready, false);
-    ready.steps.resize(shared.size());
-    with_threads(packs, [&] {
-      for (auto&& [stored, step] : std::views::zip(shared, ready.steps)) {
-        if (holds_in(step, frame)) {
-          for (const SizedView& view : step.views) view.check_bounds(frame);
-        } else {
-          step = make_step(stored, frame);
-          has_changed = true;
-        }
-      }
-    });
-    if (has_changed) arrange(ready);
-    ready.symbols.assign_range(frame.symbols);
-    ready.is_ready = true;
+    if (!ready.is_ready || !std::ranges::equal(ready.symbols, frame.symbols))
+      make_ready(ready, shared_.stretches[stretch], frame);
+    shared_memory_ = workspace_.kernel_memory(ready.shared_bytes + ready.thread_bytes * shared_.threads,
+                                              usual_thread_bytes * shared_.threads);
+    thread_memory_ = shared_memory_ + ready.shared_bytes;
+    thread_bytes_ = ready.thread_bytes;
   }
 
   void run(std::uint32_t stretch, const Frame& frame, Stream /*stream*/) override {
@@ -165,6 +160,25 @@ class CpuExecutor : public Executor {
 
   kernels::Threads threads() { return {shared_.threads, team_.is_assembled() ? &team_ : nullptr}; }
 
+  void make_ready(ReadyStretch& ready, std::span<const SharedStep> shared, const Frame& frame) {
+    const bool packs = ready.steps.empty() && suits_team_for_packing(shared_, shared);
+    bool has_changed = !std::exchange(ready.is_ready, false);
+    ready.steps.resize(shared.size());
+    with_threads(packs, [&] {
+      for (auto&& [stored, step] : std::views::zip(shared, ready.steps)) {
+        if (holds_in(step, frame)) {
+          for (const SizedView& view : step.views) view.check_bounds(frame);
+        } else {
+          step = make_step(stored, frame);
+          has_changed = true;
+        }
+      }
+    });
+    if (has_changed) arrange(ready);
+    ready.symbols.assign_range(frame.symbols);
+    ready.is_ready = true;
+  }
+
   ReadyStep make_step(const SharedStep& shared, const Frame& frame) {
     const plan::CpuStep& step = *shared.step;
     ReadyStep next{shared.stored, &step};
@@ -179,7 +193,6 @@ class CpuExecutor : public Executor {
 
     std::byte* weights = shared.packed ? frame.resolve(*shared.views[1]->address()) : nullptr;
     next.kernel = make_kernel(step, {layouts, entries, next.values, threads(), weights, shared.packed.get()});
-    reserve_memory(next.kernel.shared_bytes, next.kernel.thread_bytes);
     next.operand_count = items(step.operands()).size();
     for (const plan::CpuView* view : shared.views) next.addresses.push_back(*view->address());
     if (step.program() != nullptr && step.operation() != plan::CpuOperation::map) {
@@ -190,25 +203,22 @@ class CpuExecutor : public Executor {
     return next;
   }
 
-  void arrange(ReadyStretch& stretch) {
+  void arrange(ReadyStretch& stretch) const {
     const std::span steps(stretch.steps);
+    Index shared_bytes = 0, thread_bytes = 0;
     for (std::size_t i = 0; i < steps.size(); i += steps[i].chain ? steps[i].chain->size() : 1) {
       steps[i].chain = find_chain(steps.subspan(i), shared_.threads);
-      if (steps[i].chain) reserve_memory(0, steps[i].chain->thread_bytes());
+      if (steps[i].chain) thread_bytes = std::max(thread_bytes, steps[i].chain->thread_bytes());
     }
+    for (const ReadyStep& step : steps) {
+      shared_bytes = std::max(shared_bytes, step.kernel.shared_bytes);
+      thread_bytes = std::max(thread_bytes, step.kernel.thread_bytes);
+    }
+    stretch.shared_bytes = round_up(shared_bytes, kernels::cache_line);
+    stretch.thread_bytes = round_up(std::min(thread_bytes, beyond_any_memory), kernels::cache_line);
     stretch.large_steps = std::ranges::count_if(steps, is_large);
     stretch.needs_openmp =
         std::ranges::any_of(steps, [](const ReadyStep& step) { return step.kernel.needs_openmp; });
-  }
-
-  void reserve_memory(Index shared_bytes, Index thread_bytes) {
-    if (shared_bytes <= shared_bytes_ && thread_bytes <= thread_bytes_) return;
-    shared_bytes = std::max(shared_bytes_, round_up(shared_bytes, kernels::cache_line));
-    thread_bytes = std::max(thread_bytes_, round_up(thread_bytes, kernels::cache_line));
-    memory_ = allocate_aligned(shared_bytes + std::min(thread_bytes, beyond_any_memory) * shared_.threads,
-                               kernels::cache_line);
-    shared_bytes_ = shared_bytes;
-    thread_bytes_ = thread_bytes;
   }
 
   kernels::Call call_for(ReadyStep& step, const Frame& frame) {
@@ -219,8 +229,8 @@ class CpuExecutor : public Executor {
             .operands = pointers.first(step.operand_count),
             .arguments = pointers.subspan(step.operand_count),
             .threads = threads(),
-            .shared_memory = memory_.get(),
-            .thread_memory = memory_.get() + shared_bytes_,
+            .shared_memory = shared_memory_,
+            .thread_memory = thread_memory_,
             .thread_memory_stride = thread_bytes_,
             .failed = &has_failed_};
   }
@@ -256,19 +266,21 @@ class CpuExecutor : public Executor {
   }
 
   const SharedPlan& shared_;
+  Workspace& workspace_;
   std::vector<ReadyStretch> stretches_;
   kernels::Team team_;
   Index large_steps_run_ = 0;
-  AlignedBytes memory_;
-  Index shared_bytes_ = 0, thread_bytes_ = 0;
+  /// For the stretch that was prepared last.
+  std::byte *shared_memory_ = nullptr, *thread_memory_ = nullptr;
+  Index thread_bytes_ = 0;
   bool has_failed_ = false;
   std::optional<std::uint32_t> failure_;
 };
 
 }  // namespace
 
-std::unique_ptr<Executor> make_executor(const SharedPlan& shared) {
-  return std::make_unique<CpuExecutor>(shared);
+std::unique_ptr<Executor> make_executor(const SharedPlan& shared, Workspace& workspace) {
+  return std::make_unique<CpuExecutor>(shared, workspace);
 }
 
 }  // namespace stoker::runtime::cpu

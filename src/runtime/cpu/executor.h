@@ -23,6 +23,6 @@ struct SharedPlan {
   std::vector<std::vector<SharedStep>> stretches;
 };
 
-std::unique_ptr<Executor> make_executor(const SharedPlan& shared);
+std::unique_ptr<Executor> make_executor(const SharedPlan& shared, Workspace& workspace);
 
 }  // namespace stoker::runtime::cpu

@@ -26,7 +26,7 @@ std::int64_t processor_quota() {
 }  // namespace
 
 int choose_threads(int requested) {
-  // OpenMP ends the process if it cannot start a thread, and far more threads than processors gain nothing.
+  // Far more threads than processors gain nothing.
   if (requested > 0) return std::min(requested, 8 * omp_get_num_procs());
   static const std::int64_t quota = processor_quota();
   return static_cast<int>(std::min<std::int64_t>(omp_get_max_threads(), quota));

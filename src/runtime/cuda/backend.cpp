@@ -52,7 +52,7 @@ class CudaBackend final : public Backend {
               std::shared_ptr<const gpu::Context> context)
       : plan_(plan), context_(std::move(context)), kernels_(plan, code) {}
 
-  std::unique_ptr<Executor> create_executor() const override {
+  std::unique_ptr<Executor> create_executor(Workspace& /*workspace*/) const override {
     return std::make_unique<CudaExecutor>(plan_, kernels_, context_);
   }
 

@@ -1,6 +1,10 @@
+#include "base/cancellation.h"
+
 #include <stoker/cancel_scope.h>
 
 #include <utility>
+
+#include "base/error.h"
 
 namespace stoker {
 namespace {
@@ -19,6 +23,10 @@ bool CancelScope::is_cancelled() {
     if (scope->should_stop_ && scope->should_stop_()) return true;
   }
   return false;
+}
+
+void stop_build_if_cancelled() {
+  if (CancelScope::is_cancelled()) fail(ErrorCode::cancelled, "the build was cancelled");
 }
 
 }  // namespace stoker
