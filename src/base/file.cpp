@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <random>
+#include <semaphore>
 #include <system_error>
 
 #include "base/error.h"
@@ -57,6 +58,16 @@ fs::path end_of_links(fs::path path) {
   return path;
 }
 
+// The host needs its descriptors, and some exporters write a file for each tensor.
+std::shared_ptr<const Descriptor> hold(const fs::path& path) {
+  static std::counting_semaphore spare(64);
+  if (!spare.try_acquire()) return nullptr;
+  return {new Descriptor(::open(path.c_str(), O_PATH | O_CLOEXEC)), [](const Descriptor* file) {
+            delete file;
+            spare.release();
+          }};
+}
+
 }  // namespace
 
 Bytes map_file(const fs::path& path) {
@@ -74,15 +85,13 @@ Bytes map_file(const fs::path& path) {
           {static_cast<const std::byte*>(start), size}};
 }
 
-FileStamp::FileStamp(const fs::path& path, bool follows_renames)
-    : path_(fs::absolute(path)),
-      file_(std::make_shared<Descriptor>(follows_renames ? ::open(path.c_str(), O_PATH | O_CLOEXEC) : -1)),
-      first_(read_state()) {}
+FileStamp::FileStamp(const fs::path& path)
+    : path_(fs::absolute(path)), file_(hold(path)), first_(read_state()) {}
 
 // All zeros where there is no file.
 FileStamp::State FileStamp::read_state() const {
   struct stat status{};
-  *file_ >= 0 ? ::fstat(*file_, &status) : ::stat(path_.c_str(), &status);
+  file_ && *file_ >= 0 ? ::fstat(*file_, &status) : ::stat(path_.c_str(), &status);
   return {{status.st_dev, status.st_ino}, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
 }
 

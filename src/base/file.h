@@ -20,8 +20,7 @@ Bytes map_file(const std::filesystem::path& path);
 /// or ends the process. Replacing or deleting the file does a mapping no harm.
 class FileStamp {
  public:
-  /// Following a file through a change of its name takes a descriptor, of which a process has few.
-  explicit FileStamp(const std::filesystem::path& path, bool follows_renames = true);
+  explicit FileStamp(const std::filesystem::path& path);
 
   void expect_unchanged() const;
 
@@ -35,6 +34,7 @@ class FileStamp {
   State read_state() const;
 
   std::filesystem::path path_;
+  /// Follows the file through a rename. Null where the process holds too many.
   std::shared_ptr<const Descriptor> file_;
   State first_;
 };

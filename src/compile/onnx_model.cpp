@@ -64,7 +64,7 @@ Recipe recipe_for(const std::vector<ir::Port>& outputs, const std::vector<onnx::
 
 class OnnxModel final : public Model {
  public:
-  OnnxModel(Bytes bytes, const std::filesystem::path& file) : Model(file), model_(std::move(bytes), file) {
+  OnnxModel(Bytes bytes, const std::filesystem::path& file) : Model({}), model_(std::move(bytes), file) {
     for (const onnx::Declaration& input : model_.inputs()) {
       if (!input.has_default) input_names_.push_back(input.name);
     }

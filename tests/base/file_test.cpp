@@ -99,6 +99,16 @@ TEST(File, AKilledWriterLeavesNothingBehind) {
   EXPECT_EQ(file_count(folder), 1);
 }
 
+TEST(File, StampsHoldFewDescriptors) {
+  const TemporaryFolder folder;
+  const fs::path path = folder.write("a", bytes_of("old"));
+  std::vector<FileStamp> stamps;
+  for (int i = 0; i < 500; ++i) stamps.emplace_back(path);
+  EXPECT_LT(std::distance(fs::directory_iterator("/proc/self/fd"), {}), 300);
+  fs::resize_file(path, 1);
+  EXPECT_ERROR(stamps.back().expect_unchanged(), io, "has been overwritten");
+}
+
 TEST(File, AStampFollowsItsFileThroughARename) {
   const TemporaryFolder folder;
   const FileStamp stamp(folder.write("a", bytes_of("old")));

@@ -51,8 +51,7 @@ fs::path ExternalData::resolve(std::string_view location) const {
 Bytes ExternalData::find(std::string_view location, std::string_view offset, std::string_view length) {
   if (!files_.contains(location)) {
     const fs::path path = resolve(location);
-    // Some exporters write a file for each tensor.
-    stamps_.emplace_back(path, /*follows_renames=*/stamps_.size() < 16);
+    stamps_.emplace_back(path);
     files_[location] = map_file(path);
   }
   const Bytes& file = files_[location];
