@@ -161,7 +161,11 @@ std::uint32_t PlanBuilder::place(std::span<const BufferId> sharers, std::uint32_
     buffers_[id].offset = offset;
     const Dim& bytes = buffers_[id].bytes;
     const std::int64_t most = bytes.bounds().max;
-    sizes.push_back(expression(round_up(most == shape::infinity ? bytes : most, plan::buffer_alignment)));
+    // A bound that no range gives, such as a slice's end, may be far beyond any run.
+    const bool is_open = most == shape::infinity || any_symbol(bytes, [](const shape::Symbol& symbol) {
+                           return symbol.bounds.max == shape::infinity;
+                         });
+    sizes.push_back(expression(round_up(is_open ? bytes : most, plan::buffer_alignment)));
   }
   std::ranges::sort(sizes);
   sizes.erase(std::unique(sizes.begin(), sizes.end()), sizes.end());

@@ -230,7 +230,7 @@ void DeviceFunction::define_epilogue(std::string_view sum_type, bool fetches_wei
   std::string finish;
   std::vector<std::string> loaded;
   for (const Statement& statement : statements_) {
-    const bool is_left = statement.loads_weights && !fetches_weights;
+    const bool is_left = statement.loads_weights && !fetches_weights && !has_lookups_;
     if (is_left) {
       fetch += fmt::format("    const {} {}{{}};\n", statement.loaded_type, statement.loaded_name);
     } else if (!statement.has_effect)

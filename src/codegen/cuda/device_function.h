@@ -55,6 +55,8 @@ class DeviceFunction {
   /// lanes of a warp must call the function. False, if the row is not dense in memory.
   bool store_ragged(Place place, const Dim& offset, const Value& value, const Dim& column, const Dim& width);
   void add_effect(const Value& statement);
+  /// Says that an address depends on what has been loaded, so that an epilogue puts off no load.
+  void note_lookup() { has_lookups_ = true; }
   bool is_one_access(DataType type, const Dim& offset, const Guard& guard) const;
   /// Whether any load has to be made lane by lane.
   bool has_scattered_loads() const { return has_scattered_loads_; }
@@ -96,7 +98,7 @@ class DeviceFunction {
   std::unordered_map<int, Value> symbol_values_;
   std::unordered_map<Dim, Value, shape::DimHash> atom_values_;
   std::vector<Statement> statements_;
-  bool is_epilogue_ = false, has_scattered_loads_ = false;
+  bool is_epilogue_ = false, has_scattered_loads_ = false, has_lookups_ = false;
 };
 
 }  // namespace stoker::codegen::cuda

@@ -26,9 +26,10 @@ Value literal(const Node& node) {
                       static_cast<std::uint64_t>(read_element<std::int64_t>(node.type, bytes)))};
 }
 
-bool has_fast_form(Opcode opcode) {
-  return opcode == Opcode::sigmoid || opcode == Opcode::gelu || opcode == Opcode::gelu_tanh ||
-         opcode == Opcode::div;
+// A model in halves may go on to take a quotient's floor, for which x / x must be 1.
+bool has_fast_form(const Node& node) {
+  return node.is_map(Opcode::sigmoid) || node.is_map(Opcode::gelu) || node.is_map(Opcode::gelu_tanh) ||
+         (node.is_map(Opcode::div) && !is_half(node.type));
 }
 
 // The x of x * sigmoid(x).
@@ -83,8 +84,8 @@ Value Evaluator::map(const Node& node, const Position& position, const Guard& gu
   const bool is_approximate = site_.fusion.is_approximate(&node);
   const Edge silu = is_approximate ? match_silu(node) : Edge();
 
-  std::string name = fmt::format("{}::{}", is_approximate && has_fast_form(opcode) ? "fast" : "op",
-                                 scalar::to_string(opcode));
+  std::string name =
+      fmt::format("{}::{}", is_approximate && has_fast_form(node) ? "fast" : "op", scalar::to_string(opcode));
   if (silu) name = "fast::silu";
   if (opcode == Opcode::cast) name += fmt::format("<{}>", memory_type(node.type));
   if (opcode == Opcode::bitcast)
@@ -165,6 +166,7 @@ Dim Evaluator::checked_index(const Node& user, const Position& position, const D
       function_.source().report(fmt::format("node \"{}\": an index is out of range", user.origin));
   function_.add_effect({fmt::format("if ({} && !{}) {}", is_wanted.text, is_within.text, report),
                         given.varies || is_wanted.varies});
+  function_.note_lookup();
   guard.push_back(function_.as_index(is_within, 2));
   return function_.as_index(function_.compute("Index", counted), size);
 }

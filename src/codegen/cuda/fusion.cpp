@@ -119,7 +119,8 @@ const Fusion::Host* Fusion::host_of(Edge part) const {
 void Fusion::host_parts(Edge concat) {
   const auto can_move = [&](Edge part) {
     return !is_stored_[part->id] && !host_of(part) && stored_type(part) == stored_type(concat) &&
-           shape::is_multiple(part->shape.back(), 8) && std::ranges::count(concat->operands, part) == 1;
+           shape::is_multiple(part->shape.back(), std::max<std::int64_t>(8, chunk_elements(part->type))) &&
+           std::ranges::count(concat->operands, part) == 1;
   };
   if (concat->as<Concat>()->axis != concat->rank() - 1 || !std::ranges::all_of(concat->operands, can_move) ||
       std::ranges::count_if(concat->operands, std::not_fn(follows_anchor)) > 1) {

@@ -130,6 +130,10 @@ Kernel write_gemm(const Gemm& gemm, const Tiling& tiling) {
         letter, window.size, window.stride, window.dilation, window.before));
     if (!gemm.windows.empty()) source.size(axis == 0 ? "height" : "width", gemm.row_shape[1 + axis]);
   }
+  // A tensor map cannot be empty. For an input that is all padding, copies start past the last image.
+  const Dims& input = gemm.node.operands[0]->shape;
+  if (!gemm.windows.empty())
+    source.size("first_image", shape::equal(shape::min(input[1], input[2]), 0) * input[0]);
   define_maps(source, gemm, tiling);
   if (gemm.skips_zeros) gemm.define_chunks(source, Reading::sparse);
 

@@ -120,7 +120,7 @@ std::vector<Strided> views_of(Edge x, const std::function<std::optional<Columns>
     if (node->is<Reshape, Transpose, Slice>()) {
       position = operand_position(*node, position);
     } else if (!node->is_map(Opcode::cast) || !is_float(node->operands[0]->type) ||
-               (node->type != x->type && node->type != DataType::fp32)) {
+               (node->type != x->type && (node->type != DataType::fp32 || x->type == DataType::fp64))) {
       return views;
     }
   }

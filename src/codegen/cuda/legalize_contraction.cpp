@@ -182,8 +182,11 @@ bool is_depthwise(const Node& node) {
   if (!op || op->axes.empty() || op->axes.size() > 2 || !is_float(node.type) || node.type == DataType::fp64)
     return false;
   const Edge weights = node.operands[1];
+  // The kernel needs a constant, and larger weights may be left unfolded.
+  constexpr std::int64_t most_weights = 1 << 22;
   return op->groups > 1 && weights->is_fixed && weights->shape[0] == op->groups &&
-         weights->shape.back() == 1 && weights->elements().value() <= op->groups * max_depthwise_taps;
+         weights->shape.back() == 1 &&
+         weights->elements().value() <= std::min(op->groups * max_depthwise_taps, most_weights);
 }
 
 Edge legalize_contraction(const Node& node, Edge a, Edge b, DataType type) {

@@ -129,6 +129,12 @@ std::vector<Sample> contractions() {
       linear_layer(128, 3072, 256),
       linear_layer(4100, 136, 776),
       linear_layer(40000, 16, 24),
+      {"linear_plus_lookup",
+       [](Sketch& s) -> Edges {
+         const Edge order = cast(s.weights({1, 2048}, 99) * 0.5 + 50, int64);
+         return {s.linear(s.input({2048, 16}), 2048) + gather(s.input({2048, 100}), order, 1)};
+       },
+       true},
       convolution("3x3", {2, 14, 13, 96}, 72, {same(3), same(3)}),
       convolution("deep", {1, 7, 7, 512}, 128, {same(3), same(3)}),
       convolution("large", {6, 56, 56, 64}, 128, {same(3), same(3)}),

@@ -44,6 +44,7 @@ class TileCopier {
       x_ = (tile.row - line * p.width()) * P::stride_x - P::before_x;
       image_ = line / uint32(p.height());
       y_ = (line - image_ * p.height()) * P::stride_y - P::before_y;
+      image_ += p.first_image();
     }
   }
 

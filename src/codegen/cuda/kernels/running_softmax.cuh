@@ -55,11 +55,16 @@ struct RunningSoftmax {
       float highest = peak[row];
       UNROLLED(i, Scores::columns / 4) highest = fmaxf(highest, scores.at(row, i));
       highest = Scores::template across_row<Max>(highest);
-      const float base = highest == -infinity() ? 0 : highest;
+      float base = highest == -infinity() ? 0 : highest;
       const float decay = fast::exp2((peak[row] - base) * rate);
       peak[row] = highest;
       total[row] *= decay;
       UNROLLED(i, Output::columns / 4) output.at(row, i) *= decay;
+      // The rounding of `base * rate` stays in each exponent below, so a huge base is subtracted first.
+      if (!is_prescaled && __any_sync(~0u, fabsf(base * rate) > 0x1p16f)) {
+        UNROLLED(i, Scores::columns / 4) scores.at(row, i) -= base;
+        base = 0;
+      }
       UNROLLED(i, Scores::columns / 4) {
         // A mask may add the lowest float, which must be subtracted again before it is multiplied.
         float& score = scores.at(row, i);
