@@ -52,7 +52,7 @@ class PackedWeights;
 struct Contraction {
   Layout result, x, weights;
   std::optional<Function> epilogue;
-  bool allow_bf16, has_byte_factors;
+  bool allow_bf16, has_byte_factors, has_reduced_weights;
   Threads threads;
   /// Where the weights are constant: their address, and where their packed form is kept for all contexts.
   std::byte* constant_weights;

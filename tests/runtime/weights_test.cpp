@@ -1,6 +1,10 @@
 #include "runtime/weights.h"
 
+#include <set>
+
 #include "compile/build.h"
+#include "compile/compile.h"
+#include "runtime/cpu/constant_weights.h"
 #include "support/devices.h"
 #include "support/run.h"
 #include "support/sketch.h"
@@ -33,6 +37,22 @@ TEST(Weights, TakeNoMemoryForWhatAnotherEngineHasAndUsesAlike) {
   ASSERT_EQ(second.size(), 3);
   EXPECT_EQ(b.at(4096 + large), &b.own()[second[1].offset]);
   EXPECT_EQ(b.at(8192 + large), &b.own()[second[2].offset]);
+}
+
+TEST(Weights, ArePackedOnceForTheLayersThatShareThem) {
+  Sketch s;
+  const ir::Edge matrix = s.weights({64, 64});
+  s.finish({ir::matmul(ir::map(ir::Opcode::tanh, {ir::matmul(s.input({3, 64}), matrix)}), matrix),
+            ir::matmul(s.input({3, 64}), s.weights({64, 64}))});
+  const plan::Image image = compile::compile(s.graph, {.device = cpu()});
+  const plan::Plan& plan = *plan::GetPlan(image.description.data());
+  const Weights weights(runtime::DeviceHandle(cpu()), plan.weight_bytes());
+  runtime::cpu::ConstantWeights constants(plan);
+  std::set<std::shared_ptr<kernels::PackedWeights>> stores;
+  for (const plan::Step* step : *plan.stretches()->Get(0)->steps())
+    stores.insert(constants.find_store(*step->work_as_CpuStep(), weights));
+  EXPECT_EQ(stores.size(), 2);
+  EXPECT_EQ(constants.uses().size(), 2);
 }
 
 STOKER_DEVICE_SUITE(SharedWeights);

@@ -7,8 +7,14 @@
 
 namespace stoker::codegen::cpu {
 
-/// For a MatMul of fp32 whose factors are bytes, as `CpuStep::has_byte_factors` asks: its constant weights in
-/// bf16, which holds them exactly. Otherwise nothing.
-std::optional<Bytes> byte_weights(ir::Edge product);
+struct ByteWeights {
+  /// In bf16, which holds them exactly.
+  Bytes halves;
+  /// See `CpuStep::has_reduced_weights`.
+  bool are_reduced;
+};
+
+/// The constant weights of a MatMul of fp32 whose factors are bytes, as `CpuStep::has_byte_factors` asks.
+std::optional<ByteWeights> byte_weights(ir::Edge product);
 
 }  // namespace stoker::codegen::cpu

@@ -109,8 +109,8 @@ View Lowering::contraction_weights(Edge node, DataType type) {
 
 void Lowering::add_matmul(Edge node, const View& result, const std::optional<Program>& epilogue) {
   const View a = steps_.as_type(operand(node, 0), result.type);
-  const std::optional<Bytes> bytes = byte_weights(node);
-  const View b = bytes ? steps_.weight(DataType::bf16, node->operands[1]->shape, *bytes)
+  const std::optional<ByteWeights> bytes = byte_weights(node);
+  const View b = bytes ? steps_.weight(DataType::bf16, node->operands[1]->shape, bytes->halves)
                        : contraction_weights(node, result.type);
   Dims a_shape = result.shape;
   a_shape.back() = a.shape.back();
@@ -121,6 +121,7 @@ void Lowering::add_matmul(Edge node, const View& result, const std::optional<Pro
                  2 * a_shape.back());
   step.allow_bf16 = rounding_.allows_bf16(node);
   step.has_byte_factors = bytes.has_value();
+  step.has_reduced_weights = bytes && bytes->are_reduced;
 }
 
 void Lowering::add_conv(Edge node, const View& result, const std::optional<Program>& epilogue) {

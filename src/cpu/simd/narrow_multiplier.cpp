@@ -3,6 +3,8 @@
 
 #include "cpu/narrow_multiplier.h"
 
+#include <array>
+
 #include "cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -89,8 +91,25 @@ struct ByteWords {
   }
 };
 
-// For processors with no dot product of bytes. Their instruction for pairs of bytes saturates, so these are
-// pairs of int16.
+// For processors with no dot product of bytes. Their instruction for pairs of bytes saturates at 2^15, which
+// only reduced weights stay below.
+struct ReducedByteWords : ByteWords {
+  static HWY_INLINE Vector add_products(Vector sum, Vector left, Vector right) {
+    Vector products;
+    asm("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+        : "+v"(sum.raw), "=&v"(products.raw)
+        : "v"(left.raw), "v"(right.raw), "m"(ones));
+    return sum;
+  }
+
+  alignas(Vector) static constexpr auto ones = [] {
+    std::array<std::int16_t, 2 * lanes> all{};
+    all.fill(1);
+    return all;
+  }();
+};
+
+// Other weights meet pairs of int16 there.
 struct ShortWords {
   static HWY_INLINE Vector add_products(Vector sum, Vector left, Vector right) {
     Vector products;
@@ -157,13 +176,15 @@ HWY_FLATTEN void pack_columns(Tile to, Tile from, Index depth, Index columns) {
 
 }  // namespace
 
-std::optional<NarrowMultiplier> byte_multiplier() {
-  if (!(lanes == 16 ? __builtin_cpu_supports("avx512vnni") : __builtin_cpu_supports("avxvnni")))
-    return NarrowMultiplier{tiled_multiplier<ShortWords>(), 2, 0, shorten_rows, pack_columns<16>};
-  return NarrowMultiplier{tiled_multiplier<ByteWords>(), 4, 1, shift_rows, pack_columns<8>};
+std::optional<NarrowMultiplier> byte_multiplier(bool has_reduced_weights) {
+  if (lanes == 16 ? __builtin_cpu_supports("avx512vnni") : __builtin_cpu_supports("avxvnni"))
+    return NarrowMultiplier{tiled_multiplier<ByteWords>(), 4, 1, shift_rows, pack_columns<8>};
+  if (has_reduced_weights)
+    return NarrowMultiplier{tiled_multiplier<ReducedByteWords>(), 4, 1, shift_rows, pack_columns<8>};
+  return NarrowMultiplier{tiled_multiplier<ShortWords>(), 2, 0, shorten_rows, pack_columns<16>};
 }
 #else
-std::optional<NarrowMultiplier> byte_multiplier() { return std::nullopt; }
+std::optional<NarrowMultiplier> byte_multiplier(bool /*has_reduced_weights*/) { return std::nullopt; }
 #endif
 
 }  // namespace stoker::kernels::HWY_NAMESPACE
@@ -176,7 +197,9 @@ HWY_EXPORT(bf16_multiplier);
 HWY_EXPORT(byte_multiplier);
 
 std::optional<NarrowMultiplier> bf16_multiplier() { return HWY_DYNAMIC_DISPATCH(bf16_multiplier)(); }
-std::optional<NarrowMultiplier> byte_multiplier() { return HWY_DYNAMIC_DISPATCH(byte_multiplier)(); }
+std::optional<NarrowMultiplier> byte_multiplier(bool has_reduced_weights) {
+  return HWY_DYNAMIC_DISPATCH(byte_multiplier)(has_reduced_weights);
+}
 
 }  // namespace stoker::kernels
 #endif

@@ -27,9 +27,9 @@ class CpuBackend : public Backend {
         steps.push_back({stored, &step, cpu::views_of(step)});
       }
     }
-    const cpu::ConstantWeights constants(plan);
+    cpu::ConstantWeights constants(plan);
     for (SharedStep& shared : std::views::join(shared_.stretches))
-      shared.packed = constants.create_store(*shared.step, weights);
+      shared.packed = constants.find_store(*shared.step, weights);
   }
 
   void restore_weights() const override {

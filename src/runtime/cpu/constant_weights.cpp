@@ -19,8 +19,11 @@ ConstantWeights::ConstantWeights(const plan::Plan& plan)
       uses_(items(plan.buffers()).size()) {
   count_uses(plan.actions());
   for (const plan::Stretch* stretch : items(plan.stretches())) {
-    for (const plan::Step* step : items(stretch->steps())) {
-      for (const plan::CpuView* view : views_of(*step->work_as_CpuStep())) ++uses_[view->address()->buffer()];
+    for (const plan::Step* stored : items(stretch->steps())) {
+      const plan::CpuStep& step = *stored->work_as_CpuStep();
+      for (const plan::CpuView* view : views_of(step)) ++uses_[view->address()->buffer()];
+      const plan::CpuView* view = constant_view(step);
+      if (view && !stores_.try_emplace(reading_of(step, *view)).second) --uses_[view->address()->buffer()];
     }
   }
 }
@@ -47,7 +50,7 @@ std::int64_t ConstantWeights::value(std::uint32_t expression) const {
   return plan_.expressions()->Get(expression)->value();
 }
 
-// The buffer, if this is its only view and has each of its elements once. Otherwise null.
+// The buffer, if it is read in no other way, and the view has each of its elements once. Otherwise null.
 const plan::Buffer* ConstantWeights::own_buffer(const plan::CpuView& view) const {
   const plan::Buffer& buffer = *plan_.buffers()->Get(view.address()->buffer());
   if (uses_[view.address()->buffer()] > 1 || !is_constant(buffer.offset()) || !is_constant(buffer.bytes()))
@@ -86,11 +89,35 @@ const plan::CpuView* ConstantWeights::constant_view(const plan::CpuStep& step) c
   return &view;
 }
 
-std::shared_ptr<kernels::PackedWeights> ConstantWeights::create_store(const plan::CpuStep& step,
-                                                                      const Weights& weights) const {
+ConstantWeights::Reading ConstantWeights::reading_of(const plan::CpuStep& step,
+                                                     const plan::CpuView& view) const {
+  std::vector<std::int64_t> facts{static_cast<int>(step.operation()),
+                                  step.groups(),
+                                  step.allow_bf16(),
+                                  step.has_byte_factors(),
+                                  step.has_reduced_weights(),
+                                  step.operands()->Get(0)->type(),
+                                  view.type()};
+  for (const std::uint32_t dim : items(view.dims())) facts.push_back(value(dim));
+  for (const std::uint32_t stride : items(view.strides())) facts.push_back(value(stride));
+  for (const plan::CpuSliding* axis : items(step.sliding()))
+    facts.insert(facts.end(), {axis->stride(), axis->dilation()});
+  return {view.address()->buffer(), value(view.address()->offset()),
+          hash_bytes(std::as_bytes(std::span(facts)))};
+}
+
+std::shared_ptr<kernels::PackedWeights> ConstantWeights::find_store(const plan::CpuStep& step,
+                                                                    const Weights& weights) {
   const plan::CpuView* view = constant_view(step);
   if (!view) return nullptr;
-  const plan::Buffer* buffer = own_buffer(*view);
+  std::shared_ptr<kernels::PackedWeights>& store = stores_.at(reading_of(step, *view));
+  if (!store) store = create_store(*view, weights);
+  return store;
+}
+
+std::shared_ptr<kernels::PackedWeights> ConstantWeights::create_store(const plan::CpuView& view,
+                                                                      const Weights& weights) const {
+  const plan::Buffer* buffer = own_buffer(view);
   if (!buffer) return std::make_shared<kernels::PackedWeights>(arena_);
   SharedWeight* shared = weights.shared_at(value(buffer->offset()));
   if (shared && shared->packed) return shared->packed;
@@ -107,15 +134,7 @@ Weights::Uses ConstantWeights::uses() const {
       const plan::CpuStep& step = *stored->work_as_CpuStep();
       const plan::CpuView* view = constant_view(step);
       const plan::Buffer* buffer = view ? own_buffer(*view) : nullptr;
-      if (!buffer) continue;
-      std::vector<std::int64_t> facts{
-          static_cast<int>(step.operation()), step.groups(), step.allow_bf16(), step.has_byte_factors(),
-          step.operands()->Get(0)->type(),    view->type()};
-      for (const std::uint32_t dim : items(view->dims())) facts.push_back(value(dim));
-      for (const std::uint32_t stride : items(view->strides())) facts.push_back(value(stride));
-      for (const plan::CpuSliding* axis : items(step.sliding()))
-        facts.insert(facts.end(), {axis->stride(), axis->dilation()});
-      uses[value(buffer->offset())] = hash_bytes(std::as_bytes(std::span(facts)));
+      if (buffer) uses[value(buffer->offset())] = reading_of(step, *view).manner;
     }
   }
   return uses;

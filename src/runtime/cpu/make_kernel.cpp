@@ -127,6 +127,7 @@ class Factory {
             function(),
             step_.allow_bf16(),
             step_.has_byte_factors(),
+            step_.has_reduced_weights(),
             circumstances_.threads,
             circumstances_.constant_weights,
             circumstances_.packed};
