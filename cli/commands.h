@@ -57,8 +57,6 @@ bool check_command(const Arguments& arguments);
 
 // Their parts, which `stoker trtexec` joins.
 
-/// Refuses to save a plan over its model.
-void protect_model(const std::filesystem::path& model, const std::filesystem::path& plan);
 /// Saves the plan where one is named.
 Engine build_and_report(const Arguments& arguments);
 void print_description(const PlanInfo& plan, const Arguments& arguments);

@@ -89,11 +89,6 @@ void print_steps(const PlanInfo& plan) {
 
 }  // namespace
 
-void protect_model(const std::filesystem::path& model, const std::filesystem::path& plan) {
-  if (std::error_code missing; std::filesystem::equivalent(model, plan, missing))
-    refuse("{} is the model itself; give the plan another name", plan.string());
-}
-
 Engine build_and_report(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   Engine engine = build_engine(arguments);
@@ -101,7 +96,8 @@ Engine build_and_report(const Arguments& arguments) {
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
 
   // The report must not become part of the plan.
-  if (arguments.plan == "/dev/stdout") return engine;
+  if (std::error_code missing; std::filesystem::equivalent(arguments.plan, "/dev/stdout", missing))
+    return engine;
   if (arguments.json) {
     Json json = describe(engine.info());
     json["build_seconds"] = time.count();
@@ -115,7 +111,6 @@ Engine build_and_report(const Arguments& arguments) {
 
 void build_command(const Arguments& arguments) {
   if (arguments.plan.empty()) refuse("the plan needs a name");
-  protect_model(arguments.file, arguments.plan);
   build_and_report(arguments);
 }
 

@@ -234,7 +234,9 @@ void trtexec_command(const TrtexecFlags& flags) {
   std::ranges::for_each(flags.others, screen);
   if (flags.onnx.empty() && flags.load_engine.empty())
     refuse("give a model with --onnx, or a plan with --loadEngine");
-  protect_model(flags.onnx, flags.save_engine);
+  // A loaded engine does not know its model.
+  if (std::error_code missing; std::filesystem::equivalent(flags.onnx, flags.save_engine, missing))
+    refuse("--saveEngine names the model itself");
   Arguments arguments = translate(flags);
   const Engine engine = flags.load_engine.empty() ? build_and_report(arguments) : load_engine(arguments);
   if (!flags.load_engine.empty() && !flags.save_engine.empty()) engine.save(flags.save_engine);

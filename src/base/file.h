@@ -22,6 +22,7 @@ class FileStamp {
  public:
   explicit FileStamp(const std::filesystem::path& path);
 
+  const std::filesystem::path& path() const { return path_; }
   void expect_unchanged() const;
 
  private:

@@ -3,6 +3,8 @@
 #include <stoker/build.h>
 #include <stoker/device.h>
 
+#include <ranges>
+
 #include "base/log.h"
 #include "compile/compile.h"
 #include "compile/interface.h"
@@ -15,11 +17,24 @@
 namespace stoker {
 namespace {
 
-Engine build_final(const ir::Graph& graph, const BuildOptions& settled,
+using Paths = std::vector<std::filesystem::path>;
+
+auto paths_of(const compile::Model& model) { return model.files() | std::views::transform(&FileStamp::path); }
+
+Engine build_final(const ir::Graph& graph, const BuildOptions& settled, Paths sources,
                    runtime::WeightStore* store = nullptr) {
   if (graph.outputs().empty()) fail(ErrorCode::invalid_model, "the network has no outputs");
-  return runtime::engine_from_image(compile::compile(graph, settled),
-                                    settled.gpu.empty() ? settled.device : std::nullopt, store);
+  plan::Image image = compile::compile(graph, settled);
+  image.sources = std::move(sources);
+  return runtime::engine_from_image(std::move(image), settled.gpu.empty() ? settled.device : std::nullopt,
+                                    store);
+}
+
+Engine build_typed(const ir::Graph& graph, const BuildOptions& settled, Paths sources,
+                   runtime::WeightStore* store = nullptr) {
+  if (settled.io_types.empty()) return build_final(graph, settled, std::move(sources), store);
+  return build_final(*with_interface(graph, compile::Interface(graph), {.io_types = settled.io_types}),
+                     settled, std::move(sources), store);
 }
 
 Engine build_model(const Bytes& bytes, const std::filesystem::path& file, const BuildOptions& options) {
@@ -27,8 +42,8 @@ Engine build_model(const Bytes& bytes, const std::filesystem::path& file, const 
     log(LogLevel::progress, "reading the model");
     const std::unique_ptr<compile::Model> model = compile::open_model(bytes, file);
     const BuildOptions settled = compile::settle(options);
-    return compile::build_graph(*model->import({.shapes = options.shapes, .types = options.io_types}),
-                                settled);
+    return build_typed(*model->import({.shapes = options.shapes, .types = options.io_types}), settled,
+                       {std::from_range, paths_of(*model)});
   });
 }
 
@@ -53,9 +68,7 @@ BuildOptions compile::settle(BuildOptions options) {
 
 Engine compile::build_graph(const ir::Graph& graph, const BuildOptions& options,
                             runtime::WeightStore* store) {
-  if (options.io_types.empty()) return build_final(graph, settle(options), store);
-  return build_final(*with_interface(graph, Interface(graph), {.io_types = options.io_types}),
-                     settle(options), store);
+  return build_typed(graph, settle(options), {}, store);
 }
 
 Engine build(const std::filesystem::path& model, const BuildOptions& options) {
@@ -70,7 +83,10 @@ Engine build(std::span<const std::byte> model, const BuildOptions& options) {
 Engine build(const Network& network, const BuildOptions& options) {
   return runtime::reporting_memory([&] {
     const compile::NetworkState& state = compile::NetworkState::of(network);
-    return build_final(*with_interface(*state.graph, state.interface, options), compile::settle(options));
+    Paths sources;
+    for (const auto& model : state.sources) sources.append_range(paths_of(*model));
+    return build_final(*with_interface(*state.graph, state.interface, options), compile::settle(options),
+                       std::move(sources));
   });
 }
 

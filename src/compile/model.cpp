@@ -35,11 +35,11 @@ std::unique_ptr<Model> open_archive(const torch::Archive& archive, const std::fi
 }  // namespace
 
 Model::Model(const std::filesystem::path& file) {
-  if (!file.empty()) stamp_.emplace(file);
+  if (!file.empty()) stamps_.emplace_back(file);
 }
 
 void Model::expect_unchanged() const {
-  if (stamp_) stamp_->expect_unchanged();
+  for (const FileStamp& file : files()) file.expect_unchanged();
 }
 
 std::unique_ptr<Model> open_model(Bytes bytes, const std::filesystem::path& file) {

@@ -5,7 +5,6 @@
 
 #include <filesystem>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -42,8 +41,10 @@ class Model {
   explicit Model(const std::filesystem::path& file);
   virtual ~Model() = default;
 
-  /// Fails if a file that its weights lie in has been overwritten.
-  virtual void expect_unchanged() const;
+  /// Those that its weights lie in.
+  virtual std::span<const FileStamp> files() const { return stamps_; }
+  /// Fails if one of them has been overwritten.
+  void expect_unchanged() const;
 
   virtual std::vector<std::string> method_names() const { return {"forward"}; }
   /// The inputs that a call of `forward` gives by position.
@@ -58,7 +59,7 @@ class Model {
   virtual Program specialize(const Call& call, std::span<const Leaf> leaves) const = 0;
 
  private:
-  std::optional<FileStamp> stamp_;
+  std::vector<FileStamp> stamps_;
 };
 
 /// For a model that has no other method: any call but that of `forward` is an error.

@@ -70,7 +70,7 @@ class OnnxModel final : public Model {
     }
   }
 
-  void expect_unchanged() const override { model_.expect_unchanged(); }
+  std::span<const FileStamp> files() const override { return model_.files(); }
 
   std::vector<std::string> input_names() const override { return input_names_; }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <vector>
 
 #include "base/bytes.h"
@@ -31,6 +32,8 @@ struct Image {
   Bytes code;
   /// In rising order of offset. The gaps, up to `Plan.weight_bytes`, are zeros.
   std::vector<Weight> weights;
+  /// The model's files, which the plan must not replace. They are no part of it.
+  std::vector<std::filesystem::path> sources;
 };
 
 }  // namespace stoker::plan

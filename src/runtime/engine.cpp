@@ -11,6 +11,11 @@ namespace stoker {
 const runtime::EngineState& Engine::state() const { return *runtime::require_state(state_, "engine"); }
 
 void Engine::save(const std::filesystem::path& path) const {
+  for (const std::filesystem::path& source : state().sources()) {
+    if (std::error_code missing; std::filesystem::equivalent(source, path, missing))
+      fail(ErrorCode::invalid_argument, "{} is a file of the model itself; give the plan another name",
+           path.string());
+  }
   runtime::reporting_memory([&] { write_file(path, [&](const ByteSink& sink) { state().write(sink); }); });
 }
 

@@ -49,6 +49,7 @@ class EngineState {
 
   /// Fills a chunk from the weights that came with the image.
   void gather_weights(std::uint64_t offset, std::span<std::byte> chunk) const;
+  std::span<const std::filesystem::path> sources() const { return image_.sources; }
   std::uint64_t file_bytes() const;
   void write(const ByteSink& sink) const;
 

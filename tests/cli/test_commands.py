@@ -192,7 +192,8 @@ def test_standard_output_takes_a_plan_and_may_be_full(cli):
     arguments = [cli.program, "build", "affine.onnx", "--device", "cpu", "-o"]
     with open("/dev/full", "wb") as full:
         assert subprocess.run([*arguments, "plan"], stdout=full).returncode == 1
-    assert subprocess.check_output([*arguments, "/dev/stdout"]) == Path("plan").read_bytes()
+    for name in ("/dev/stdout", "/dev/fd/1"):
+        assert subprocess.check_output([*arguments, name]) == Path("plan").read_bytes()
 
 
 def test_odd_paths_and_long_names(cli):

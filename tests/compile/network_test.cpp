@@ -101,6 +101,13 @@ TEST_P(Networks, PortsAreChosenRenamedAndRemoved) {
   EXPECT_TRUE(same_bits(y[1], make_tensor(fp16, {1, 3}, {4, 0, 7})));
 }
 
+TEST(Network, IsNotSavedOverTheFileThatItWasParsedFrom) {
+  const TemporaryFolder folder;
+  const Engine engine =
+      build(Network::parse(folder.write("model.onnx", add_relu_model())), {.device = cpu()});
+  EXPECT_ERROR(engine.save(folder / "model.onnx"), invalid_argument, "a file of the model");
+}
+
 TEST(Network, RefusesToBuildFromAFileThatWasOverwritten) {
   const TemporaryFolder folder;
   const Network parsed = Network::parse(folder.write("model.onnx", add_relu_model()));

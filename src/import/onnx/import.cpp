@@ -183,12 +183,10 @@ const std::vector<Declaration>& Model::inputs() const { return contents_->inputs
 
 const std::vector<Declaration>& Model::outputs() const { return contents_->outputs; }
 
-void Model::expect_unchanged() const {
-  for (const FileStamp& stamp : contents_->stamps) stamp.expect_unchanged();
-}
+std::span<const FileStamp> Model::files() const { return contents_->stamps; }
 
 std::shared_ptr<ir::Graph> Model::import(const ImportOptions& options) const {
-  expect_unchanged();
+  std::ranges::for_each(files(), &FileStamp::expect_unchanged);
   return in_context([&] { return contents_->label; }, [&] { return contents_->import(options); });
 }
 

@@ -20,6 +20,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/file.h"
 #include "ir/graph.h"
 
 namespace stoker::onnx {
@@ -83,8 +84,8 @@ class Model {
   const std::vector<Declaration>& inputs() const;
   const std::vector<Declaration>& outputs() const;
 
-  /// Fails if its file, or one of external data, has been overwritten.
-  void expect_unchanged() const;
+  /// Its own file, if it has one, and those of its external data.
+  std::span<const FileStamp> files() const;
   std::shared_ptr<ir::Graph> import(const ImportOptions& options = {}) const;
 
  private:

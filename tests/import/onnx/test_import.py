@@ -215,6 +215,16 @@ def save_with_external_data(path, **entries):
 
 
 @pytest.mark.parametrize("name", ["model.onnx", "w.bin"])
+def test_a_plan_is_not_saved_over_its_model(name, tmp_path):
+    (tmp_path / "w.bin").write_bytes(floats(4, 5).tobytes())
+    engine = stoker.build(save_with_external_data(tmp_path / "model.onnx", location="w.bin"), device="cpu")
+    before = (tmp_path / name).read_bytes()
+    with pytest.raises(stoker.Error, match=f"{name} is a file of the model"):
+        engine.save(tmp_path / name)
+    assert (tmp_path / name).read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "w.bin"])
 def test_a_module_outlives_a_replaced_file_and_refuses_an_overwritten_one(name, tmp_path):
     def open_module():
         (tmp_path / "w.bin").write_bytes(floats(4, 5).tobytes())
