@@ -1,9 +1,37 @@
 #include "ops/convolution.h"
 
+#include <functional>
+
+#include "ops/elementwise.h"
+#include "ops/indexing.h"
 #include "ops/movement.h"
 
 namespace stoker::ops {
 namespace {
+
+/// [candidates, pixels]: the taps of windows that may lie on each pixel.
+struct Cover {
+  Edge tap, window, exists;
+};
+
+// The candidates are the nearest windows or, where that makes fewer, all the taps.
+Cover cover(Graph& graph, const Sweep& sweep, const Dim& length) {
+  const Dim windows = sweep.count(length);
+  const Edge last = dim_value(graph, windows - 1);
+  const Edge pixel = along(iota(graph, length), 1, 2) + dim_value(graph, sweep.before);
+  Edge tap, window;
+  if (sweep.dilation > sweep.stride) {
+    tap = broadcast(along(iota(graph, sweep.size), 0, 2), {sweep.size, length});
+    window = (pixel - tap * sweep.dilation) / sweep.stride;
+  } else {
+    const Dim overlap = min(windows, ceil_div(Dim(sweep.extent()), Dim(sweep.stride)));
+    window = minimum(pixel / sweep.stride, last) - along(iota(graph, overlap), 0, 2);
+    tap = (pixel - window * sweep.stride) / sweep.dilation;
+  }
+  return {tap, window,
+          equal(window * sweep.stride + tap * sweep.dilation, pixel) & greater_equal(window, 0) &
+              less_equal(window, last) & less(tap, sweep.size)};
+}
 
 void check_ranks(Edge x, Edge weights, const Sweeps& sweeps, std::int64_t groups) {
   expect_rank(x, static_cast<int>(sweeps.size()) + 2, "the input");
@@ -88,24 +116,30 @@ Edge convolve_transposed(Edge x, Edge weights, Edge bias, const Sweeps& sweeps, 
   return finish(y, bias);
 }
 
+// Each pixel gathers from the windows that cover it, so that none waits for another's update.
 Edge fold_windows(Edge x, const Dims& extents, const Sweeps& sweeps) {
   expect_rank(x, 3, "the input");
   expect(extents.size() == sweeps.size(), "the image and its blocks differ in rank");
   Graph& graph = *x->graph;
-  Edge targets = zeros(graph, DataType::int64, {1, 1});  // [taps, windows]
-  Dims padded;
-  for (int i = 0; i < std::ssize(sweeps); ++i) {
-    padded.push_back(extents[i] + sweeps[i].before + sweeps[i].after);
-    const Edge taps = transpose_matrix(tap_positions(graph, sweeps[i], extents[i]));
-    targets = unsqueeze(targets * dim_value(graph, padded[i]), {1, 3}) + unsqueeze(taps, {0, 2});
-    targets = flatten(flatten(targets, 2, 4), 0, 2);
+  const Edge zero = zeros(graph, DataType::int64, {1, 1});
+  Cover all{zero, zero, equal(zero, 0)};
+  Dim taps = 1, windows = 1;
+  for (std::size_t i = 0; i < sweeps.size(); ++i) {
+    const Cover next = cover(graph, sweeps[i], extents[i]);
+    const Dim count = sweeps[i].count(extents[i]);
+    const auto nest = [](Edge outer, Edge inner, auto combine) {
+      return flatten(flatten(combine(unsqueeze(outer, {1, 3}), unsqueeze(inner, {0, 2})), 2, 4), 0, 2);
+    };
+    all = {nest(all.tap * sweeps[i].size, next.tap, std::plus()),
+           nest(all.window * dim_value(graph, count), next.window, std::plus()),
+           nest(all.exists, next.exists, [](Edge a, Edge b) { return a & b; })};
+    taps = taps * sweeps[i].size;
+    windows = windows * count;
   }
-  const Dims planes{size(x, 0), size(x, 1) / size(targets, 0)};
-  const Edge blank = zeros(graph, x->type, join(planes, {shape::product(padded)}));
-  const Edge values = reshape(x, join(planes, {targets->elements()}));
-  Edge image = unflatten(scatter(blank, along(targets, 2, 3), values, 2, Reduction::sum), 2, padded);
-  for (int i = 0; i < std::ssize(sweeps); ++i) image = slice_axis(image, 2 + i, sweeps[i].before, extents[i]);
-  return image;
+  const Dims planes{size(x, 0), size(x, 1) / taps};
+  const Edge sources = keep_if(all.exists, all.tap * dim_value(graph, windows) + all.window);
+  const Edge terms = keep_if(all.exists, take(reshape(x, join(planes, {taps * windows})), sources, 2));
+  return reshape(reduce(Reduction::sum, terms, {2}), join(planes, extents));
 }
 
 }  // namespace stoker::ops

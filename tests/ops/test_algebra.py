@@ -110,3 +110,15 @@ def test_a_coordinate_out_of_range_does_not_reach_the_next_row(point, is_valid, 
 def test_booleans_scatter_as_or_and_and(reduction, device):
     x, updates = np.array([0, 1, 1, 0], bool), np.array([1, 1, 0, 0], bool)
     assert_as_onnxruntime(*one_node("ScatterElements", x, [0, 0, 1, 3], updates, reduction=reduction), device)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize(("reduction", "extreme"), [("max", np.maximum), ("min", np.minimum)])
+def test_scattered_extremes_keep_nan(reduction, extreme, dtype, device):
+    x, updates = normal(40).astype(dtype), normal(5000, seed=1).astype(dtype)
+    x[:3], updates[:4] = [np.nan, -np.nan, np.inf], [np.nan, -np.nan, np.inf, -np.inf]
+    at = np.random.default_rng(0).integers(0, 39, 5000)
+    (actual,) = run(*one_node("ScatterElements", x, at, updates, reduction=reduction, fed=3), device)
+    with np.errstate(invalid="ignore"):
+        extreme.at(x, at, updates)
+    np.testing.assert_array_equal(actual, x)

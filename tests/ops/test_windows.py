@@ -6,7 +6,16 @@ import torch
 from torch.nn import functional
 from torchvision.ops import deform_conv2d
 
-from onnx_checks import assert_as_onnxruntime, assert_close, from_text, make_dynamic, normal, one_node, run
+from onnx_checks import (
+    assert_as_onnxruntime,
+    assert_close,
+    from_text,
+    make_dynamic,
+    normal,
+    one_node,
+    run,
+    run_reference,
+)
 
 SEEDS = range(24)
 
@@ -88,3 +97,19 @@ def test_unpooling_in_pytorchs_files_counts_in_the_output(device):
     model = from_text(text)
     model.producer_name = "pytorch"
     assert_as_onnxruntime(model, {"x": normal(1, 2, 5, 5)}, device)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_columns_to_image(seed, device):
+    _, sizes, kernel, attributes = geometry(seed)
+    attributes.pop("auto_pad", None)
+    pads = np.reshape(attributes.get("pads", [0] * 2 * len(sizes)), (2, -1)).sum(0)
+    extents = (np.array(kernel) - 1) * attributes.get("dilations", 1) + 1
+    windows = (sizes + pads - extents) // attributes["strides"] + 1
+    model, feeds = one_node(
+        "Col2Im", normal(2, 3 * np.prod(kernel), windows.prod()), sizes, kernel, **attributes
+    )
+    # ONNX Runtime misplaces dilated blocks, unless there are two spatial axes.
+    expected = run_reference(model, feeds)
+    assert_close(run(model, feeds, device), expected)
+    assert_close(run(make_dynamic(model), feeds, device), expected)

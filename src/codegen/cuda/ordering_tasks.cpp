@@ -74,8 +74,9 @@ Task scatter_task(const Site& site) {
   return single("scatter", site.typical(updates->elements()), [=, &node] {
     constexpr int threads = 128;
     const auto [axis, reduction] = *node.as<Scatter>();
-    const bool is_atomic =
-        is_integer(node.type) && size_of(node.type) >= 4 && reduction != Reduction::product;
+    const bool is_atomic = is_float(node.type) ? reduction == Reduction::min || reduction == Reduction::max
+                                               : is_integer(node.type) && size_of(node.type) >= 4 &&
+                                                     reduction != Reduction::product;
     const Dim lines = shape::product(without_axis(updates->shape, axis));
     // Enough warps to fill a GPU, but no more to a line than pay for reading all its indices.
     const Dim owners = shape::min(ceil_div(Dim(8192), shape::max(lines, 1)), 512);

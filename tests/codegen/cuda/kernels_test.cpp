@@ -106,11 +106,18 @@ class CudaArchitectures : public testing::TestWithParam<const char*> {};
 
 // Between them, these use every template.
 TEST_P(CudaArchitectures, CompileEveryTemplate) {
-  const std::vector<std::pair<std::string, Precision>> chosen{
-      {"transformer", fp16}, {"attention_biased", fp32}, {"conv_3x3", fp32},
-      {"conv_3x3", tf32},    {"conv_stem", bf16},        {"conv_depthwise", fp16},
-      {"windows", fp32},     {"scatters", fp32},         {"scans", fp32},
-      {"sorts", fp32},       {"suppression", fp32}};
+  const std::vector<std::pair<std::string, Precision>> chosen{{"transformer", fp16},
+                                                              {"attention_biased", fp32},
+                                                              {"conv_3x3", fp32},
+                                                              {"conv_3x3", tf32},
+                                                              {"conv_stem", bf16},
+                                                              {"conv_depthwise", fp16},
+                                                              {"windows", fp32},
+                                                              {"scatters", fp32},
+                                                              {"scattered_extremes", fp32},
+                                                              {"scans", fp32},
+                                                              {"sorts", fp32},
+                                                              {"suppression", fp32}};
   for (const auto& [name, precision] : chosen) {
     EXPECT_GT(count_kernels(*std::ranges::find(samples(), name, &Sample::name), GetParam(), precision), 0)
         << name;

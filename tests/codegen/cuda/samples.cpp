@@ -287,6 +287,15 @@ std::vector<Sample> others() {
          return {scatter(x, indices, updates, 0), scatter(x, indices, updates, 0, sum) + 1,
                  scatter(cast(x * 9, int32), indices, cast(updates * 9, int32), 0, min)};
        }},
+      {"scattered_extremes",
+       [](Sketch& s) -> Edges {
+         const Edge indices = s.input({3000}, int64, -41, 41);
+         const auto extreme = [&](DataType type, Reduction reduction) {
+           return scatter(cast(s.input({41}), type), indices, cast(s.input({3000}), type), 0, reduction);
+         };
+         return {extreme(fp32, max), extreme(fp32, min), extreme(fp16, max), extreme(bf16, min),
+                 extreme(fp64, max)};
+       }},
       {"long_scatters",
        [](Sketch& s) -> Edges {
          const Dim length = s.varying(1001, 5000, 1000), columns = s.varying(3, 9000, 2);

@@ -9,12 +9,35 @@
 #include "combine.cuh"
 #include "sync.cuh"
 
+/// The least or greatest of floats. Of two zeros the negative one is less, so that the order never shows.
 template <class Op, class T>
-DEVICE void combine_atomically(T* target, T value) {
-  if constexpr (is_same<Op, Min>) atomicMin(target, value);
-  if constexpr (is_same<Op, Max>) atomicMax(target, value);
-  if constexpr (is_same<Op, Sum>)
+DEVICE void swap_in_extreme(T* target, InRegister<T> value) {
+  using Bits = Choose<sizeof(T) == 8, uint64, Access<sizeof(T)>>;
+  using Words = Choose<sizeof(T) == 8, uint64, uint32>;
+  const auto number = [](Words words) { return __builtin_bit_cast(Packed<T, 1>, words)[0]; };
+  const auto offered = Bits(__builtin_bit_cast(Words, pack<T>(Vec<InRegister<T>, 1>{value})));
+  Bits* shared = reinterpret_cast<Bits*>(target);
+  for (Bits seen = *shared; number(seen) == number(seen);) {
+    const Bits tie = is_same<Op, Max> ? seen & offered : seen | offered;
+    const bool stays = Op::apply(number(seen), number(offered)) == number(seen);
+    const Bits wanted = number(seen) == number(offered) ? tie : stays ? seen : offered;
+    if (wanted == seen) return;
+    const Bits found = atomicCAS(shared, seen, wanted);
+    seen = found == seen ? wanted : found;
+  }
+}
+
+template <class Op, class T>
+DEVICE void combine_atomically(T* target, InRegister<T> value) {
+  if constexpr (is_float<InRegister<T>>) {
+    swap_in_extreme<Op>(target, value);
+  } else if constexpr (is_same<Op, Min>) {
+    atomicMin(target, value);
+  } else if constexpr (is_same<Op, Max>) {
+    atomicMax(target, value);
+  } else {
     atomicAdd(reinterpret_cast<op::Wrapping<T>*>(target), op::Wrapping<T>(value));
+  }
 }
 
 template <class P, class T>
