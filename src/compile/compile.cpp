@@ -46,6 +46,7 @@ std::vector<NamedPass> pipeline(const BuildOptions& options) {
       {"split_long_lines", split_long_lines, is_for_gpu(options)},
       {"multiply_bytes_as_floats", multiply_bytes_as_floats,
        !is_for_gpu(options) || options.precision.value_or(Precision::fp32) <= Precision::tf32},
+      {"unroll_loops", unroll_loops, is_for_gpu(options)},
       // The CUDA target folds after it has packed the weights, and so goes over them once.
       {"fold_constants", [](const ir::Graph& graph) { return fold_constants(graph); }, !is_for_gpu(options)},
   };

@@ -47,7 +47,10 @@ void copy_whole(const Graph& source, Graph& graph, ShapeFor shape_for, const Rul
 /// Moves nodes to another graph, and their symbols with them.
 class Importer {
  public:
-  explicit Importer(Graph& home) : home_(home) {}
+  /// What becomes of the symbols that are not bound.
+  enum class Others : std::uint8_t { renewed, kept };
+
+  Importer(Graph& home, Others others) : home_(home), others_(others) {}
 
   void bind(const Dims& parameters, const Dims& values) {
     for (std::size_t i = 0; i < parameters.size(); ++i) {
@@ -58,7 +61,11 @@ class Importer {
   Dim translate(const Dim& dim) {
     return substitute(dim, [&](const shape::Symbol& symbol) {
       const auto [entry, is_new] = symbols_.try_emplace(symbol.id);
-      if (is_new) entry->second = home_.add_symbol(symbol.name, symbol.bounds, symbol.optimum);
+      if (is_new) {
+        entry->second = others_ == Others::kept
+                            ? Dim(symbol)
+                            : home_.add_symbol(symbol.name, symbol.bounds, symbol.optimum);
+      }
       return entry->second;
     });
   }
@@ -84,7 +91,8 @@ class Importer {
       return dim_values(graph, {old.type, old.shape}, translate(value->elements));
     }
     // A check on shapes that can no longer hold is better reported now, unless its branch may never run.
-    if (old.is<Assert>() && &graph == &home_ && uniform_value(operands[0]) == 0) {
+    if (old.is<Assert>() && others_ == Others::renewed && &graph == &home_ &&
+        uniform_value(operands[0]) == 0) {
       fail(ErrorCode::invalid_argument, "{}", old.as<Assert>()->message);
     }
     Op op = old.op;
@@ -108,6 +116,7 @@ class Importer {
   }
 
   Graph& home_;
+  Others others_;
   std::unordered_map<int, Dim> symbols_;
 };
 
@@ -157,7 +166,7 @@ Edges inline_graph(Graph& graph, const Graph& callee, const Edges& arguments) {
     fail(ErrorCode::invalid_argument, "the graph takes {} inputs, not {}", callee.inputs().size(),
          arguments.size());
   }
-  Importer importer(graph);
+  Importer importer(graph, Importer::Others::renewed);
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const auto& [name, input] = callee.inputs()[i];
     if (arguments[i]->type != input->type || arguments[i]->rank() != input->rank()) {
@@ -173,6 +182,13 @@ Edges inline_graph(Graph& graph, const Graph& callee, const Edges& arguments) {
         require_shape(arguments[i], importer.translate(input->shape), fmt::format("input \"{}\"", name)));
   }
   return copy_body(callee, graph, fitted, importer.rule());
+}
+
+Edges inline_region(Graph& graph, const Graph& region, const Edges& arguments, const Dim& symbol,
+                    const Dim& value) {
+  Importer importer(graph, Importer::Others::kept);
+  importer.bind({symbol}, {value});
+  return copy_body(region, graph, arguments, importer.rule());
 }
 
 }  // namespace stoker::ir

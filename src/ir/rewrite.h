@@ -45,4 +45,9 @@ GraphPtr apply_everywhere(const Graph& graph, const Pass& pass);
 /// inputs' shapes take the arguments' dimensions, and all others are renewed, so `callee` is a whole model.
 Edges inline_graph(Graph& graph, const Graph& callee, const Edges& arguments);
 
+/// Copies a region that sets no symbols into a related graph, with `value` for `symbol`, and gives its
+/// outputs.
+Edges inline_region(Graph& graph, const Graph& region, const Edges& arguments, const Dim& symbol,
+                    const Dim& value);
+
 }  // namespace stoker::ir

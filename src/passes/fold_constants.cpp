@@ -13,9 +13,8 @@ namespace {
 using namespace ir;
 
 constexpr std::int64_t small_elements = 4096;
-// A value may be this many times larger than the constants that it comes from, or have this many elements.
+// A value may be this many times larger than the constants that it comes from.
 constexpr std::int64_t max_growth = 64;
-constexpr std::int64_t max_generated_elements = std::int64_t{1} << 22;
 
 // Folds the last nodes of every run of fixed nodes that have at most `limit` elements.
 GraphPtr fold(const Graph& graph, std::int64_t limit, Products products) {
@@ -38,7 +37,7 @@ GraphPtr fold(const Graph& graph, std::int64_t limit, Products products) {
       sources = std::min(sources + source_elements[operand->id], elements);
     can_fold[node.id] =
         (products != Products::none || !is_product(node)) &&
-        elements <= std::min(limit, std::max(sources * max_growth, max_generated_elements)) &&
+        elements <= std::min(limit, std::max(sources * max_growth, always_folded_elements)) &&
         std::ranges::all_of(node.operands, [&](Edge x) { return x->is<Constant>() || can_fold[x->id]; }) &&
         budget.try_compute(node);
   }

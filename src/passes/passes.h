@@ -31,6 +31,9 @@ ir::GraphPtr widen_halves(const ir::Graph& graph);
 /// those that are left are its own.
 enum class Products : std::uint8_t { too, only, none };
 
+/// No value of this size is too large to fold.
+inline constexpr std::int64_t always_folded_elements = std::int64_t{1} << 22;
+
 /// Evaluates the small values that depend on constants alone, so that patterns can read them.
 ir::GraphPtr fold_small_constants(const ir::Graph& graph);
 /// Evaluates all values that depend on constants alone, but for those that are much larger than their
@@ -78,5 +81,9 @@ ir::GraphPtr hoist_slices(const ir::Graph& graph);
 /// Cuts long lines into pieces, for the top k and for running sums of integers. A GPU gives each line one
 /// block, and so would be mostly idle.
 ir::GraphPtr split_long_lines(const ir::Graph& graph);
+
+/// Gives each turn of a small loop several iterations, where the shapes tell how many there are. The host
+/// takes longer to queue a turn than a GPU does to run one step of a recurrent layer.
+ir::GraphPtr unroll_loops(const ir::Graph& graph);
 
 }  // namespace stoker::passes

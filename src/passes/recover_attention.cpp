@@ -90,8 +90,15 @@ Edge skip_head_repetition(Edge x) {
   const Edge source = repeated->operands[0];
   if (source->rank() != 5 || repeated->shape[1] * repeated->shape[2] != x->shape[1]) return x;
   const Dim& groups = repeated->shape[1];
-  const bool fits = source->shape == Dims{x->shape[0], groups, 1, x->shape[2], x->shape[3]};
-  return fits ? reshape(source, {x->shape[0], groups, x->shape[2], x->shape[3]}) : x;
+  const bool is_repetition = source->shape == Dims{x->shape[0], groups, 1, x->shape[2], x->shape[3]};
+  return is_repetition ? reshape(source, {x->shape[0], groups, x->shape[2], x->shape[3]}) : x;
+}
+
+// Whether a cast to `type` loses nothing.
+bool fits(Edge x, DataType type) {
+  while (x->type != type && (x->is<Reshape, Transpose, Broadcast>() || skip_casts(x) != x))
+    x = x->operands[0];
+  return x->type == type;
 }
 
 Edge recover(Edge node, const Care& care) {
@@ -99,18 +106,19 @@ Edge recover(Edge node, const Care& care) {
   const auto* op = weights->as<Softmax>();
   if (!op || op->gives_logarithm || op->axis != weights->rank() - 1) return {};
   const std::optional<Scores> scores = match_scores(weights->operands[0], max_depth);
-  if (!scores || scores->shape.size() > 4) return {};
+  if (!scores || scores->shape.size() > 4 || scores->product->type == DataType::fp64) return {};
 
   Dims shape = scores->shape;
   shape.insert(shape.begin(), 4 - shape.size(), 1);
   const auto [query_scale, queries] = as_scaled(scores->product->operands[0]);
   const auto [key_scale, keys] = as_scaled(scores->product->operands[1]);
   Edges parts{queries, keys, node->operands[1]};
+  const DataType type = fits(queries, node->type) && fits(keys, node->type) ? node->type : DataType::fp32;
   for (Edge& part : parts) {
     if (part->rank() < 2) return {};
     const Dims by_head{shape[0], shape[1], part->shape[part->rank() - 2], part->shape.back()};
     if (shape::product(by_head) != part->elements()) return {};
-    part = cast(reshape(part, by_head), node->type);
+    part = cast(reshape(part, by_head), type);
   }
   if (parts[0]->shape[2] * parts[2]->shape[3] * shape[0] * shape[1] != node->elements()) return {};
   parts[1] = transpose(parts[1], {0, 1, 3, 2});
@@ -122,7 +130,8 @@ Edge recover(Edge node, const Care& care) {
     if (care.keeps(*part)) node->graph->origin = part->origin;
   }
   const Attention options{scores->scale * query_scale * key_scale};
-  return reshape(attention(parts[0], parts[1], parts[2], scores->bias, options), node->shape);
+  return cast(reshape(attention(parts[0], parts[1], parts[2], scores->bias, options), node->shape),
+              node->type);
 }
 
 }  // namespace

@@ -36,7 +36,7 @@ def layer(op_type, gates, steps, direction, **attributes):
 def test_unrolled_and_looping(kind, direction, device):
     op_type, gates, attributes = LAYERS[kind]
     assert_as_onnxruntime(*layer(op_type, gates, 3, direction, **attributes), device)
-    model, feeds = layer(op_type, gates, 11, direction, **attributes)
+    model, feeds = layer(op_type, gates, 19, direction, **attributes)
     assert_as_onnxruntime(make_dynamic(model), feeds, device)
 
 

@@ -13,6 +13,8 @@
 #include "ir/composite.h"
 #include "ir/print.h"
 #include "ir/rewrite.h"
+#include "ops/control.h"
+#include "ops/movement.h"
 #include "runtime/from_image.h"
 #include "support/run.h"
 #include "support/sketch.h"
@@ -220,6 +222,30 @@ TEST_F(Passes, LeaveScalesThatWeightsCannotHoldOrThatAreKept) {
   EXPECT_EQ(count("div"), 1);
 }
 
+TEST_F(Passes, LeaveScalesThatWouldTakeHalvesOutOfTheirRange) {
+  const auto layer = [&](double size, double bound) {
+    return matmul(input({3, 8}, fp16, -size, size), weights({8, 4}, bound, fp16));
+  };
+  apply({layer(0.01, 400) * 200, layer(1000, 1e-4) * 0.005, (layer(1, 1) + weights({4}, 1e4, fp16)) * 6,
+         layer(1, 1) * 200},
+        {with_care(fold_scales)}, 2e-3);
+  EXPECT_EQ(count("mul"), 3);
+}
+
+TEST_F(Passes, RecoverAttentionWithoutRoundingWiderQueriesAndKeys) {
+  const auto attend = [&](Edge q, Edge k) {
+    return matmul(cast(softmax(matmul(q, transpose(k, {0, 2, 1})), -1), bf16), input({2, 6, 8}, bf16));
+  };
+  const auto widened = [&] { return cast(input({2, 6, 8}, bf16), fp32); };
+  apply({attend(input({2, 6, 8}), input({2, 6, 8}) + 100), attend(widened(), widened())},
+        {with_care(recover_attention)}, 5e-3);
+  std::vector<DataType> types;
+  for (const Node& node : result->nodes()) {
+    if (node.is<Attention>()) types.push_back(node.type);
+  }
+  EXPECT_EQ(types, (std::vector{fp32, bf16}));
+}
+
 TEST_F(Passes, HideWhateverAMaskedKeyHolds) {
   const Edge is_seen = map(Opcode::less, {iota(graph, 6), dim_value(graph, 4)});
   const Edge keys = select(is_seen, input({2, 8, 6}), number(graph, fp32, NAN));
@@ -320,6 +346,21 @@ TEST_F(Passes, BytesAreMultipliedInPartsOnlyWhereTheSumsMustBeExact) {
   };
   apply({cast(product(), fp32), cast(product() + 1, fp32)}, {multiply_bytes_as_floats}, 1e-7);
   EXPECT_EQ(count("matmul"), 1 + 2);
+}
+
+TEST_F(Passes, UnrollLoopsOfAnyLengthThatTheShapesGive) {
+  Edges outputs;
+  for (const Dim& rows : {Dim(16), Dim(17), Dim(22), varying(1), varying(4), varying(9), varying(30)}) {
+    const Edge x = input({rows, 2, 4}), matrix = weights({4, 4});
+    outputs.append_range(ops::repeat(
+        graph, rows - 1, {input({2, 4})}, [&](ops::Region& region, const Dim& index, const Edges& state) {
+          const Edge next = map(
+              Opcode::tanh, {matmul(state[0], region.capture(matrix)) + ops::row(region.capture(x), index)});
+          return Edges{next, next + cast(dim_value(region.graph(), index), fp32)};
+        }));
+  }
+  apply(outputs, {unroll_loops});
+  EXPECT_EQ(count("loop"), 1 + 1 + 5 * 2);
 }
 
 TEST_F(Passes, WidenHalvesBetweenInputsAndOutputs) {

@@ -5,6 +5,7 @@
 #include "base/integer.h"
 #include "codegen/cuda/legalize.h"
 #include "ir/builder.h"
+#include "passes/passes.h"
 
 namespace stoker::codegen::cuda {
 namespace {
@@ -183,10 +184,10 @@ bool is_depthwise(const Node& node) {
     return false;
   const Edge weights = node.operands[1];
   // The kernel needs a constant, and larger weights may be left unfolded.
-  constexpr std::int64_t most_weights = 1 << 22;
   return op->groups > 1 && weights->is_fixed && weights->shape[0] == op->groups &&
          weights->shape.back() == 1 &&
-         weights->elements().value() <= std::min(op->groups * max_depthwise_taps, most_weights);
+         weights->elements().value() <=
+             std::min(op->groups * max_depthwise_taps, passes::always_folded_elements);
 }
 
 Edge legalize_contraction(const Node& node, Edge a, Edge b, DataType type) {

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "plan/access.h"
 #include "plan/describe.h"
 #include "plan/validate.h"
@@ -97,7 +98,7 @@ Kernels::Kernels(const plan::Plan& plan, std::span<const std::byte> code) {
 void BoundLaunch::bind(const plan::Launch& launch, const LaunchSources& sources) {
   const Frame& frame = sources.frame;
   const auto& recipes = plan::items(launch.arguments());
-  words_.resize(recipes.size());
+  words_.assign(recipes.size(), 0);
   arguments_.resize(recipes.size());
   tensor_maps_.resize(std::count_if(recipes.begin(), recipes.end(), [](const plan::Argument* argument) {
     return argument->recipe_type() == plan::Recipe::TensorMapArgument;
@@ -141,6 +142,12 @@ void BoundLaunch::bind(const plan::Launch& launch, const LaunchSources& sources)
                  .blockDimZ = 1,
                  .sharedMemBytes = launch.shared_bytes(),
                  .kernelParams = arguments_.data()};
+}
+
+std::uint64_t BoundLaunch::hash() const {
+  const std::array grid{parameters_.gridDimX, parameters_.gridDimY, parameters_.gridDimZ};
+  return hash_bytes(std::as_bytes(std::span(words_)), hash_bytes(std::as_bytes(std::span(tensor_maps_)),
+                                                                 hash_bytes(std::as_bytes(std::span(grid)))));
 }
 
 gpu::UniqueGraph BoundLaunch::capture_product() const {

@@ -44,6 +44,8 @@ class BoundLaunch {
   /// Its pointers last until the next `bind`.
   const CUDA_KERNEL_NODE_PARAMS& parameters() const { return parameters_; }
   const std::optional<gpu::Blas::Product>& product() const { return product_; }
+  /// A hash of the kernel's grid and arguments.
+  std::uint64_t hash() const;
   /// The product alone, as a graph.
   gpu::UniqueGraph capture_product() const;
   void enqueue(Stream stream, bool may_start_early) const;

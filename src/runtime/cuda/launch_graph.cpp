@@ -35,7 +35,7 @@ LaunchGraph::LaunchGraph(std::span<const plan::Launch* const> launches,
 }
 
 LaunchGraph::Nodes LaunchGraph::add_bound_launch(std::span<const CUgraphNode> predecessors) {
-  Nodes nodes{.product = bound_.product()};
+  Nodes nodes{.product = bound_.product(), .hash = bound_.hash()};
   if (nodes.product) {
     check(driver().cuGraphAddChildGraphNode(&nodes.library, graph_.get(), predecessors.data(),
                                             predecessors.size(), bound_.capture_product().get()),
@@ -65,8 +65,11 @@ void LaunchGraph::rebind(std::size_t index, const plan::Launch& launch, const La
           "updating a graph's product");
     nodes.product = bound_.product();
   }
-  check(driver().cuGraphExecKernelNodeSetParams(executable_.get(), nodes.kernel, &bound_.parameters()),
-        "updating a graph's kernel");
+  if (const std::uint64_t hash = bound_.hash(); hash != nodes.hash) {
+    check(driver().cuGraphExecKernelNodeSetParams(executable_.get(), nodes.kernel, &bound_.parameters()),
+          "updating a graph's kernel");
+    nodes.hash = hash;
+  }
 }
 
 void LaunchGraph::enqueue(Stream stream) const {

@@ -27,6 +27,8 @@ class LaunchGraph {
     /// What the library does before the kernel, if anything.
     CUgraphNode library = nullptr;
     std::optional<gpu::Blas::Product> product;
+    /// `BoundLaunch::hash` of the kernel as it is bound now.
+    std::uint64_t hash = 0;
   };
 
   Nodes add_bound_launch(std::span<const CUgraphNode> predecessors);

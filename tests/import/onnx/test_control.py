@@ -98,7 +98,7 @@ def test_scanned_outputs_may_be_sized_by_data(device):
     assert_as_onnxruntime(text, [(3, [0, 1, 1, 0, 1]), (1, [1, 0])], device)
 
 
-@pytest.mark.parametrize("length", ["3", "12", "n"])
+@pytest.mark.parametrize("length", ["3", "12", "16", "43", "n"])
 def test_scan_along_any_axis_and_direction(length, device):
     text = f"""g (float[2] start, float[2, {length}] x) => (float[2] last, float[2, ?] all) {{
         last, all = Scan(start, x) <
@@ -109,7 +109,8 @@ def test_scan_along_any_axis_and_direction(length, device):
                 copy = Identity(next)
             }}>
     }}"""
-    assert_as_onnxruntime(text, [(normal(2), normal(2, 5 if length == "n" else int(length)))], device)
+    lengths = [5, 8, 43, 16, 1] if length == "n" else [int(length)]
+    assert_as_onnxruntime(text, [(normal(2), normal(2, each)) for each in lengths], device)
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])
