@@ -65,6 +65,23 @@ TEST_P(Actions, LetTemporariesThatDataSizesShareMemory) {
   }
 }
 
+TEST_P(Actions, KeepTheOrderOfStepsAroundThoseThatAreEmpty) {
+  ir::Graph graph;
+  const Dim size = graph.add_symbol("size", {1, 9});
+  const auto running_sum = [](ir::Edge x) { return cumulate(ir::Reduction::sum, x, 0); };
+  const ir::Edge first = running_sum(graph.add_input("x", {fp32, {size}}));
+  const ir::Edge rest = running_sum(running_sum(slice_axis(first, 0, 1, size - 1)));
+  graph.add_output("y", running_sum(ir::concat({slice_axis(first, 0, 0, 1), rest}, 0)));
+  Context context = build_graph(graph, options()).create_context();
+  IoBinding io(context);
+  for (const bool is_long : {false, true, false, false, true}) {
+    io.bind_input("x", is_long ? make_tensor(fp32, {3}, {1, 2, 3}) : make_tensor(fp32, {1}, {5}));
+    io.run();
+    EXPECT_EQ(values_of(io.outputs()["y"]),
+              (is_long ? std::vector<double>{1, 4, 16} : std::vector<double>{5}));
+  }
+}
+
 TEST_P(Actions, ChooseABranchByShapeWithoutWaiting) {
   ir::Graph graph;
   const Dim size = graph.add_symbol("size", {1, 4});

@@ -15,19 +15,25 @@ LaunchGraph::LaunchGraph(std::span<const plan::Launch* const> launches,
   CUgraph graph = nullptr;
   check(driver().cuGraphCreate(&graph, 0), "creating a graph");
   graph_.reset(graph);
+  // For each launch: its kernel or, where it is null, what it would have waited for.
+  std::vector<std::vector<CUgraphNode>> ends;
   for (const plan::Launch* launch : launches) {
     std::vector<CUgraphNode> predecessors;
     // A graph runs with no word from the host, so a step's range is where its node is made.
     std::optional<NvtxRange> range;
     if (!steps.empty()) {
-      range.emplace(*steps[nodes_.size()]);
-      for (const std::uint32_t earlier : plan::items(steps[nodes_.size()]->predecessors()))
-        predecessors.push_back(nodes_[earlier].kernel);
-    } else if (!nodes_.empty()) {
-      predecessors.push_back(nodes_.back().kernel);
+      if (launch) range.emplace(*steps[ends.size()]);
+      for (const std::uint32_t earlier : plan::items(steps[ends.size()]->predecessors())) {
+        for (const CUgraphNode node : ends[earlier]) {
+          if (!std::ranges::contains(predecessors, node)) predecessors.push_back(node);
+        }
+      }
+    } else if (!ends.empty()) {
+      predecessors = ends.back();
     }
-    bound_.bind(*launch, sources);
-    nodes_.push_back(add_bound_launch(predecessors));
+    if (launch) bound_.bind(*launch, sources);
+    nodes_.push_back(launch ? add_bound_launch(predecessors) : Nodes());
+    ends.push_back(launch ? std::vector{nodes_.back().kernel} : std::move(predecessors));
   }
   CUgraphExec executable = nullptr;
   check(driver().cuGraphInstantiateWithFlags(&executable, graph, 0), "instantiating a graph");
@@ -56,9 +62,10 @@ LaunchGraph::Nodes LaunchGraph::add_bound_launch(std::span<const CUgraphNode> pr
   return nodes;
 }
 
-void LaunchGraph::rebind(std::size_t index, const plan::Launch& launch, const LaunchSources& sources) {
+void LaunchGraph::rebind(std::size_t index, const plan::Launch* launch, const LaunchSources& sources) {
+  if (!launch) return;
   Nodes& nodes = nodes_[index];
-  bound_.bind(launch, sources);
+  bound_.bind(*launch, sources);
   if (bound_.product() != nodes.product) {
     check(driver().cuGraphExecChildGraphNodeSetParams(executable_.get(), nodes.library,
                                                       bound_.capture_product().get()),

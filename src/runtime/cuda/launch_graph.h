@@ -12,11 +12,12 @@ namespace stoker::runtime {
 class LaunchGraph {
  public:
   /// Each launch waits for the predecessors of its step. With no `steps`, it waits for the launch before it.
+  /// One that is null has nothing to do.
   LaunchGraph(std::span<const plan::Launch* const> launches, std::span<const plan::Step* const> steps,
               const LaunchSources& sources);
 
   /// Changes one launch for the runs that are queued from now on. Its kernel must stay the same.
-  void rebind(std::size_t index, const plan::Launch& launch, const LaunchSources& sources);
+  void rebind(std::size_t index, const plan::Launch* launch, const LaunchSources& sources);
   void enqueue(Stream stream) const;
   /// The median of the microseconds that it takes on the device, after a run to warm up.
   double time(Stream stream, int runs) const;

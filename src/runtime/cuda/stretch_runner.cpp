@@ -48,11 +48,11 @@ StretchRunner::StretchRunner(const plan::Plan& plan, const plan::Stretch& stretc
   for (auto& [buffer, steps] : steps_by_buffer) movables_.push_back({buffer, std::move(steps)});
 }
 
-// Whether every step has something to do.
+// Whether there are enough to pay for a graph.
 bool StretchRunner::choose_launches(const Frame& frame) {
   launches_.clear();
   for (const plan::Step* step : steps_) launches_.push_back(choose_launch(*step, frame));
-  return !std::ranges::contains(launches_, nullptr);
+  return std::ssize(launches_) - std::ranges::count(launches_, nullptr) > 1;
 }
 
 bool StretchRunner::keeps_coming_back(const Frame& frame) {
@@ -69,7 +69,6 @@ StretchRunner::Instance& StretchRunner::add_instance(const LaunchSources& source
 
 StretchRunner::Instance* StretchRunner::find_instance(const LaunchSources& sources, bool is_wanted_again) {
   const Frame& frame = sources.frame;
-  if (steps_.size() < 2) return nullptr;
   const auto find = [&](auto matches) {
     const auto found = std::ranges::find_if(instances_, matches);
     return found == instances_.end() ? nullptr : &*found;
@@ -92,7 +91,7 @@ StretchRunner::Instance* StretchRunner::find_instance(const LaunchSources& sourc
     // If an update fails, the graph must not pass for that of either frame.
     found->symbols.assign(frame.symbols.size() + 1, 0);
     for (std::size_t step = 0; step < steps_.size(); ++step)
-      found->graph.rebind(step, *launches_[step], sources);
+      found->graph.rebind(step, launches_[step], sources);
   }
   found->symbols.assign(frame.symbols.begin(), frame.symbols.end());
   found->scratch = frame.scratch;
@@ -112,7 +111,7 @@ void StretchRunner::follow_pointers(Instance& instance, const LaunchSources& sou
   }
   if (!has_moved) return;
   for (std::size_t step = 0; step < steps_.size(); ++step) {
-    if (is_stale_[step]) instance.graph.rebind(step, *instance.launches[step], sources);
+    if (is_stale_[step]) instance.graph.rebind(step, instance.launches[step], sources);
     is_stale_[step] = false;
   }
   for (std::size_t i = 0; i < movables_.size(); ++i)

@@ -40,7 +40,7 @@ class StretchRunner {
     std::uint64_t last_use = 0;
   };
 
-  /// Null where a graph would not pay, or cannot stand for this frame.
+  /// Null where a graph would not pay.
   Instance* find_instance(const LaunchSources& sources, bool is_wanted_again);
   Instance& add_instance(const LaunchSources& sources, bool is_shared);
   bool choose_launches(const Frame& frame);
