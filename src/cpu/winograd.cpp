@@ -37,8 +37,8 @@ std::vector<std::array<double, 3>> filter_transform(Index m) {
   return rows;
 }
 
-// `from` has a plane of `count` weights for each tap, and `to` one for each position.
-void transform_filters(float* to, const float* from, Index count, Index m) {
+// `from` has a plane of `count` weights for each tap, and `to` one for each position, `pitch` apart.
+void transform_filters(float* to, Index pitch, const float* from, Index count, Index m) {
   const auto rows = filter_transform(m);
   for (const auto& down : rows) {
     for (const auto& across : rows) {
@@ -52,29 +52,56 @@ void transform_filters(float* to, const float* from, Index count, Index m) {
         for (Index tap = 0; tap < filter_taps; ++tap) sum += factors[tap] * from[tap * count + i];
         to[i] = sum;
       }
-      to += count;
+      to += pitch;
     }
   }
 }
+
+/// A convolution of images, or of volumes as stacks of images. The channels of all the slices that a filter
+/// covers then count as those of one image.
+struct Stacks {
+  Stacks(const Contraction& contraction, const std::vector<Sliding>& sliding)
+      : x(contraction.x), result(contraction.result.dims) {
+    if (sliding.size() == 3) {
+      through = sliding.front();
+      slices = result[1];
+      result[0] *= slices;
+      result.erase(result.begin() + 1);
+    } else {
+      x.dims.insert(x.dims.begin() + 1, 1);
+      x.strides.insert(x.strides.begin() + 1, 0);
+    }
+  }
+
+  Index channels() const { return through.size * x.dims.back(); }
+
+  /// [stacks, slices, height, width, channels].
+  Layout x;
+  /// [images, height, width, channels], with this many images from each stack.
+  Indices result;
+  Index slices = 1;
+  Sliding through{1, 1, 1, 0};
+};
 
 class Winograd {
  public:
   Winograd(const Contraction& contraction, const std::vector<Sliding>& sliding, Index m)
       : m_(m),
         positions_((m + 2) * (m + 2)),
-        dims_(contraction.result.dims),
-        x_(contraction.x),
-        top_(sliding[0].before),
-        left_(sliding[1].before),
-        down_(ceil_div(dims_[1], m)),
-        across_(ceil_div(dims_[2], m)),
+        stacks_(contraction, sliding),
+        top_(sliding.end()[-2].before),
+        left_(sliding.back().before),
+        down_(ceil_div(stacks_.result[1], m)),
+        across_(ceil_div(stacks_.result[2], m)),
         transforms_(winograd_transforms(m)),
-        panels_(multiplier_, DataType::fp32, positions_ * x_.dims[3], dims_[3]),
+        panels_(multiplier_, DataType::fp32, positions_ * stacks_.channels(), stacks_.result[3]),
         epilogue_(contraction.result, contraction.epilogue, true),
-        streams_(panels_.bytes() <= cached_bytes && (product(dims_) + x_.elements()) * size > streamed_bytes),
-        input_bytes_(round_up(x_.dims[3], multiplier_.lanes) * size),
+        streams_(panels_.bytes() <= cached_bytes &&
+                 (product(stacks_.result) + stacks_.x.elements()) * size > streamed_bytes),
+        input_bytes_(stacks_.through.size * round_up(stacks_.x.dims[4], multiplier_.lanes) * size),
         product_bytes_(multiplier_.lanes * multiplier_.panel_vectors * size),
-        blocking_(1, dims_[0] * down_ * across_, panels_.size(), block_squares(), contraction.threads.count),
+        blocking_(1, stacks_.result[0] * down_ * across_, panels_.size(), block_squares(),
+                  contraction.threads.count),
         weights_(contraction.packed->get(m == 2 ? Form::winograd_2 : Form::winograd_4, panels_.bytes(),
                                          [&](std::byte* to) { pack(to, contraction); })) {}
 
@@ -83,16 +110,17 @@ class Winograd {
   }
 
   void operator()(const Call& call) const {
-    blocking_.for_each(
-        call, product(dims_) * x_.dims[3], [&](const Blocking::Block& block, std::byte* memory) {
-          const Tile inputs{memory, plane_bytes(input_bytes_)};
-          const Tile products{inputs.row<std::byte>(positions_), plane_bytes(product_bytes_)};
-          if (!block.is_resumed) transform_inputs(inputs, call.operands[0], block);
-          for (Index panel = block.first_panel; panel < block.end_panel; ++panel) {
-            multiply(products, inputs, panels_[panel], block.rows, next_lines(call, block, panel));
-            transform_outputs(call, products, block, panels_[panel]);
-          }
-        });
+    blocking_.for_each(call, product(stacks_.result) * stacks_.channels(),
+                       [&](const Blocking::Block& block, std::byte* memory) {
+                         const Tile inputs{memory, plane_bytes(input_bytes_)};
+                         const Tile products{inputs.row<std::byte>(positions_), plane_bytes(product_bytes_)};
+                         if (!block.is_resumed) transform_inputs(inputs, call.operands[0], block);
+                         for (Index panel = block.first_panel; panel < block.end_panel; ++panel) {
+                           multiply(products, inputs, panels_[panel], block.rows,
+                                    next_lines(call, block, panel));
+                           transform_outputs(call, products, block, panels_[panel]);
+                         }
+                       });
   }
 
  private:
@@ -119,24 +147,37 @@ class Winograd {
 
   void pack(std::byte* to, const Contraction& contraction) const {
     const Layout& weights = contraction.weights;
-    const Panels plain(multiplier_, DataType::fp32, filter_taps * x_.dims[3], dims_[3]);
+    const Panels plain(multiplier_, DataType::fp32, filter_taps * stacks_.channels(), stacks_.result[3]);
     const AlignedBytes packed = allocate_aligned(plain.bytes(), cache_line);
     parallel_for(contraction.threads, plain.size(), panels_.bytes(), [&](Index begin, Index end, int) {
       for (Index i = begin; i < end; ++i) {
         plain.pack(packed.get(), i,
                    {contraction.constant_weights, weights.element_size(), weights.strides[0]}, weights.type);
-        transform_filters(as<float>(to + panels_[i].offset), as<float>(packed.get() + plain[i].offset),
-                          x_.dims[3] * plain[i].row_bytes / size, m_);
+        const Index count = stacks_.x.dims[4] * plain[i].row_bytes / size;
+        for (Index slice = 0; slice < stacks_.through.size; ++slice) {
+          transform_filters(as<float>(to + panels_[i].offset) + slice * count, stacks_.through.size * count,
+                            as<float>(packed.get() + plain[i].offset) + slice * filter_taps * count, count,
+                            m_);
+        }
       }
     });
   }
 
+  // A slice's last vector may run over into the next one's channels, which then cover it.
   void transform_inputs(Tile inputs, std::byte* data, const Blocking::Block& block) const {
+    const auto& [type, dims, strides] = stacks_.x;
+    const Sliding& through = stacks_.through;
     for (Index i = 0; i < block.rows; ++i) {
       const auto [image, y, x] = corner_of(block.row + i);
-      const Matrix pixels{data + image * x_.strides[0], x_.strides[1], x_.strides[2]};
-      transforms_.input({inputs.data + i * input_bytes_, inputs.stride}, pixels.from(y - top_, x - left_),
-                        {top_ - y, x_.dims[1], left_ - x, x_.dims[2]}, x_.dims[3]);
+      for (Index tap = 0; tap < through.size; ++tap) {
+        const Index slice = image % stacks_.slices * through.stride + tap * through.dilation - through.before;
+        const Matrix pixels{data + image / stacks_.slices * strides[0] + slice * strides[1], strides[2],
+                            strides[3]};
+        transforms_.input({inputs.data + i * input_bytes_ + tap * dims[4] * size, inputs.stride},
+                          pixels.from(y - top_, x - left_),
+                          {top_ - y, slice >= 0 && slice < dims[1] ? dims[2] : 0, left_ - x, dims[3]},
+                          dims[4]);
+      }
     }
   }
 
@@ -152,22 +193,22 @@ class Winograd {
           .part(panel - block.first_panel, block.end_panel - block.first_panel);
     };
     // The squares above have already read the first line of x.
-    return {lines(call.operands[0] + x_.strides[1], x_.dims[1], x_.strides[1]),
-            lines(call.result, dims_[1], dims_[2] * epilogue_.output(call).tile.stride)};
+    return {lines(call.operands[0] + stacks_.x.strides[2], stacks_.x.dims[2], stacks_.x.strides[2]),
+            lines(call.result, stacks_.result[1], stacks_.result[2] * epilogue_.output(call).tile.stride)};
   }
 
   void multiply(Tile products, Tile inputs, const Panels::Panel& panel, Index squares,
                 const std::array<Ahead, 2>& ahead) const {
     std::array<const std::byte*, most_squares> starts;  // NOLINT(*-member-init)
     for (Index i = 0; i < squares; ++i) starts[i] = inputs.data + i * input_bytes_;
-    const Index b_bytes = x_.dims[3] * panel.row_bytes;
+    const Index b_bytes = stacks_.channels() * panel.row_bytes;
     for (Index position = 0; position < positions_; ++position) {
       const std::byte* b = weights_ + panel.offset + position * b_bytes;
       multiplier_.multiply({.a = starts.data(),
                             .a_offset = position * inputs.stride,
                             .a_step = size,
                             .segments = 1,
-                            .depth = x_.dims[3],
+                            .depth = stacks_.channels(),
                             .b = b,
                             .output = {{products.row<std::byte>(position), product_bytes_}},
                             .region = {0, squares, 0, panel.row_bytes / size},
@@ -180,11 +221,11 @@ class Winograd {
   void transform_outputs(const Call& call, Tile products, const Blocking::Block& block,
                          const Panels::Panel& panel) const {
     const Output output = epilogue_.output(call);
-    const Index width = dims_[2];
+    const Index width = stacks_.result[2];
     for (Index done = 0; done < block.rows;) {
       const auto [image, y, x] = corner_of(block.row + done);
-      const Index row = (image * dims_[1] + y) * width + x;
-      const Index lines = std::min(m_, dims_[1] - y);
+      const Index row = (image * stacks_.result[1] + y) * width + x;
+      const Index lines = std::min(m_, stacks_.result[1] - y);
       const Index pixels = std::min((block.rows - done) * m_, width - x);
       const auto prefetch = [&](Index first) {
         for (Index line = 0; line < lines; ++line) {
@@ -206,8 +247,7 @@ class Winograd {
 
   Multiplier multiplier_ = vector_multiplier();
   Index m_, positions_;
-  Indices dims_;
-  Layout x_;
+  Stacks stacks_;
   /// The padding.
   Index top_, left_;
   /// The squares of one image.
@@ -224,18 +264,18 @@ class Winograd {
 };
 
 // In multiplications. An m of 1 stands for the direct method.
-double cost_of(const Contraction& contraction, Index m) {
+double cost_of(const Stacks& stacks, Index m, bool allow_bf16) {
   // What it costs to fetch a weight from memory, and to transform one channel at one position.
   constexpr double fetch = 28;
   constexpr double transform = 20;
-  const Indices& dims = contraction.result.dims;
+  const Indices& dims = stacks.result;
   const auto squares = static_cast<double>(dims[0] * ceil_div(dims[1], m) * ceil_div(dims[2], m));
-  const auto inputs = static_cast<double>(contraction.x.dims[3]);
+  const auto inputs = static_cast<double>(stacks.channels());
   const auto outputs = static_cast<double>(dims[3]);
   const double position =
       std::max(squares, fetch) * inputs * outputs + (m > 1 ? squares * transform * (inputs + outputs) : 0);
   // Transforms would magnify bf16's rounding, so only the direct method gains from it.
-  const double speed = m == 1 && contraction.allow_bf16 && bf16_multiplier() ? 2 : 1;
+  const double speed = m == 1 && allow_bf16 && bf16_multiplier() ? 2 : 1;
   return static_cast<double>((m + 2) * (m + 2)) * position / speed;
 }
 
@@ -247,11 +287,14 @@ Index choose_winograd_side(const Contraction& contraction, const std::vector<Sli
     return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
   };
   if (contraction.x.type != DataType::fp32 || contraction.packed == nullptr || groups != 1 ||
-      sliding.size() != 2 || !std::ranges::all_of(sliding, is_plain) ||
-      contraction.x.dims[3] < least_channels) {
+      sliding.size() < 2 || sliding.size() > 3 ||
+      !std::ranges::all_of(std::span(sliding).last(2), is_plain) ||
+      contraction.x.dims.back() < least_channels) {
     return 1;
   }
-  return std::ranges::min({1, 2, 4}, {}, [&](Index side) { return cost_of(contraction, side); });
+  const Stacks stacks(contraction, sliding);
+  return std::ranges::min({1, 2, 4}, {},
+                          [&](Index side) { return cost_of(stacks, side, contraction.allow_bf16); });
 }
 
 Kernel make_winograd(const Contraction& contraction, const std::vector<Sliding>& sliding, Index m) {

@@ -322,5 +322,23 @@ TEST(CpuConv, WideThreeByThreeFiltersStayAccurate) {
   }
 }
 
+TEST(CpuConv, WideFiltersOfVolumesStayAccurate) {
+  for (int seed = 0; seed < 12; ++seed) {
+    Trial trial(seed);
+    const ir::Sliding plain{3, 1, 1, 1, 1};
+    const ir::Sliding through{trial.between(1, 3), trial.between(1, 2), trial.between(1, 2),
+                              trial.between(0, 2), 1};
+    const Index side = seed % 2 == 0 ? 6 : 11;
+    const Array x =
+        trial.reals(DataType::fp32, {2, trial.between(4, 5), side, side + 1, trial.one_of<Index>({27, 32})});
+    const Array weights = trial.reals(x.type, {43, through.size, 3, 3, x.shape[4]}, 0.04);
+    const Shape shape{2, ir::slide_count(x.shape[1], through).value(), side, side + 1, weights.shape[0]};
+    Edge y = ir::conv(trial.strided(x, true), trial.constant(weights), {through, plain, plain});
+    Array expected = conv_reference(x, weights, {through, plain, plain}, 1, shape);
+    add_epilogue(trial, y, expected);
+    ASSERT_TRUE(agree(trial.run(y), expected, 5e-5));
+  }
+}
+
 }  // namespace
 }  // namespace stoker::cpu_test
