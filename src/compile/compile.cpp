@@ -30,8 +30,7 @@ std::vector<NamedPass> pipeline(const BuildOptions& options) {
   const auto carefully = [&](auto pass) {
     return [pass, care](const ir::Graph& graph) { return pass(graph, care); };
   };
-  // The GPU's kernel for norms reads any layout.
-  const Norms norms = is_for_gpu(options) ? Norms::whole : Norms::apart;
+  const Norms norms = is_for_gpu(options) ? Norms::read_any_layout : Norms::read_dense_rows;
   return {
       {"expand_fourier", expand_fourier, is_for_gpu(options)},
       {"fold_small_constants", fold_small_constants},

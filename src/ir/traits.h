@@ -14,6 +14,11 @@ inline bool picks_many_rows(const Node& node) {
          node.shape[1].hint() >= least_row && 2 * node.shape[0].hint() >= node.operands[0]->shape[0].hint();
 }
 
+/// Whether it gathers far more elements than it has to pick from, as a resize may.
+inline bool enlarges(const Node& node) {
+  return node.is<Gather>() && node.elements().hint() >= 2 * node.operands[0]->elements().hint();
+}
+
 /// Whether a slice takes only the first positions of a sort, as for the top k.
 inline bool takes_top(const Node& node) {
   const auto* slice = node.as<Slice>();

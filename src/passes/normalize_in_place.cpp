@@ -10,8 +10,6 @@ namespace {
 
 using namespace ir;
 
-// A smaller tensor is transposed sooner than a dozen steps can start.
-constexpr std::int64_t least_elements = 1 << 15;
 constexpr std::int64_t least_channels = 16;
 
 // The transpose of a layer's result meets its inverse at the next layer, but an input's has to be done
@@ -41,32 +39,39 @@ std::optional<Extent> find_extent(Edge transposed, const Dim& row) {
   return Extent{pixels, group_size};
 }
 
-// It has an element for every channel, so that the maps which read it keep whole rows.
-Edge mean_over(Edge x, const Extent& extent) {
+Edge group_means(Edge x, const Extent& extent) {
   const Edge by_channel = mean(x, extent.pixels);
   if (extent.group_size == 1) return by_channel;
-  const Dims groups{by_channel->elements() / extent.group_size, extent.group_size};
-  return reshape(broadcast(mean(reshape(by_channel, groups), {1}), groups), by_channel->shape);
+  return mean(reshape(by_channel, {by_channel->elements() / extent.group_size, extent.group_size}), {1});
+}
+
+// It has an element for every channel of `x`, so that the maps which read it keep whole rows.
+Edge spread(Edge by_group, Edge x, const Extent& extent) {
+  if (extent.group_size == 1) return by_group;
+  Dims shape = x->shape;
+  for (const int axis : extent.pixels) shape[axis] = 1;
+  return reshape(broadcast(by_group, {by_group->shape[0], extent.group_size}), shape);
 }
 
 }  // namespace
 
 Edge normalize_in_place(Edge x, const Normalize& op) {
   const Edge transposed = x->is<Reshape>() ? x->operands[0] : x;
-  if (!transposed->is<Transpose>() || x->type != DataType::fp32 || op.axis != x->rank() - 1 || !op.center)
+  if (!transposed->is<Transpose>() || x->type == DataType::fp64 || op.axis != x->rank() - 1 || !op.center)
     return {};
   const Edge source = transposed->operands[0];
-  if (source->elements().hint() < least_elements || source->shape.back().hint() < least_channels ||
-      is_from_input(source))
-    return {};
+  if (source->shape.back().hint() < least_channels || is_from_input(source)) return {};
   const std::optional<Extent> extent = find_extent(transposed, x->shape.back());
   if (!extent) return {};
 
-  const Edge center = mean_over(source, *extent);
+  const Edge wide = cast(source, DataType::fp32);
+  const Edge center = spread(group_means(wide, *extent), wide, *extent);
   // Each use has a difference of its own, since one that they shared would be stored.
-  const Edge deviation = center - source;
-  const Edge scale = 1 / map(Opcode::sqrt, {mean_over(deviation * deviation, *extent) + op.epsilon});
-  return reshape(transpose((source - center) * scale, transposed->as<Transpose>()->order), x->shape);
+  const Edge deviation = center - wide;
+  const Edge variance = group_means(deviation * deviation, *extent);
+  const Edge scale = spread(1 / map(Opcode::sqrt, {variance + op.epsilon}), wide, *extent);
+  return reshape(transpose(cast((wide - center) * scale, x->type), transposed->as<Transpose>()->order),
+                 x->shape);
 }
 
 }  // namespace stoker::passes

@@ -50,8 +50,9 @@ ir::GraphPtr recover_attention(const ir::Graph& graph, const Care& care);
 /// short. It needs fp32 results to be stored as such.
 ir::GraphPtr multiply_bytes_as_floats(const ir::Graph& graph);
 
-/// Whether norms are taken apart where they would stop a transpose.
-enum class Norms : std::uint8_t { whole, apart };
+/// What a target's kernel for norms can do, which decides the norms that are taken apart where they would
+/// stop a transpose. The GPU's reads any layout, but slowly, and with only one block for each row.
+enum class Norms : std::uint8_t { read_dense_rows, read_any_layout };
 
 /// Moves transposes towards the outputs, where most meet their inverses. This keeps a convolutional network
 /// channels-last from end to end.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "base/overloaded.h"
 #include "ir/builder.h"
@@ -117,12 +118,33 @@ std::optional<Op> before_transpose(const Op& op, const Axes& order) {
                     op);
 }
 
+bool pays_to_take_apart(const Node& norm, Norms norms) {
+  const std::int64_t elements = norm.elements().hint();
+  // A smaller tensor is transposed sooner than a dozen steps can start.
+  if (norms == Norms::read_dense_rows) return elements >= 1 << 15;
+  return norm.shape.back().hint() >= 3072 || elements >= 1 << 20;
+}
+
+// By id: whether a transpose that sinks past the node would only have to be done at an output.
+std::vector<bool> find_tails(const Graph& graph) {
+  const Uses uses(graph);
+  std::vector<bool> is_tail(graph.nodes().size());
+  for (const Node& node : std::views::reverse(graph.nodes())) {
+    is_tail[node.id] = std::ranges::all_of(uses.users(&node), [&](Edge user) {
+      return user->is<Map, Gather, Reshape, Concat>() && is_tail[user->id];
+    });
+  }
+  return is_tail;
+}
+
 }  // namespace
 
 GraphPtr sink_transposes(const Graph& graph, Norms norms) {
-  return rewrite(graph, [norms](Graph& copy, Edge old, Edges operands) -> Edge {
+  const std::vector<bool> is_tail = find_tails(graph);
+  return rewrite(graph, [&](Graph& copy, Edge old, Edges operands) -> Edge {
     if (operands.empty() || old->is_fixed || picks_many_rows(*old)) return {};
-    if (old->is<Normalize>() && norms == Norms::apart) {
+    if (enlarges(*old) && is_tail[old->id]) return {};
+    if (old->is<Normalize>() && pays_to_take_apart(*old, norms)) {
       if (const Edge apart = normalize_in_place(operands[0], *old->as<Normalize>())) return apart;
     }
     const Axes* order = shared_order(*old, operands);

@@ -113,3 +113,24 @@ def test_columns_to_image(seed, device):
     expected = run_reference(model, feeds)
     assert_close(run(model, feeds, device), expected)
     assert_close(run(make_dynamic(model), feeds, device), expected)
+
+
+@pytest.mark.parametrize("groups", [1, 8, 32])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-5), (np.float16, 5e-3)])
+def test_a_large_group_norm_between_convolutions(groups, dtype, tolerance, device):
+    kind = "float" if dtype == np.float32 else "float16"
+    text = f"""g ({kind}[2, 4, 60, 52] x) => ({kind}[2, 4, 60, 52] y) {{
+        wide = Conv(x, first, shift)
+        normal = GroupNormalization<num_groups = {groups}>(wide, scale, shift)
+        y = Conv(normal, second)
+    }}"""
+    weights = {
+        "first": normal(32, 4, 1, 1),
+        "second": normal(4, 32, 1, 1) / 8,
+        "scale": normal(32),
+        "shift": normal(32, seed=1) + 3,
+    }
+    model = from_text(text, **{name: value.astype(dtype) for name, value in weights.items()})
+    feeds = {"x": normal(2, 4, 60, 52).astype(dtype)}
+    assert_as_onnxruntime(model, feeds, device, tolerance)
+    assert_as_onnxruntime(make_dynamic(model), feeds, device, tolerance)

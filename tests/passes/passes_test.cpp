@@ -149,7 +149,8 @@ TEST_F(Passes, KeepAConvolutionalNetworkChannelsLast) {
   const Dim batch = x->shape[0];
   const Edge doubled =
       reshape(broadcast(reshape(pooled, {batch, 6, 5, 1, 3}), {batch, 6, 5, 2, 3}), {batch, 6, 10, 3});
-  apply({transpose(reshape(planar_conv(doubled, 5), {batch, 5, 30}), {0, 2, 1})}, {sinking(Norms::whole)});
+  apply({transpose(reshape(planar_conv(doubled, 5), {batch, 5, 30}), {0, 2, 1})},
+        {sinking(Norms::read_any_layout)});
   EXPECT_EQ(count("transpose"), 1) << to_string(*result);
 }
 
@@ -161,9 +162,30 @@ TEST_F(Passes, GroupAndInstanceNormsLeaveTheChannelsLast) {
     const Edge rows = reshape(x, {x->shape[0], groups, x->shape[2] * (24 / groups * 32)});
     x = reshape(normalize(rows, 2, 1e-5, true), x->shape) * weights({24, 1, 1});
   }
-  apply({planar_conv(x, 3)}, {sinking(Norms::apart)}, 2e-5);
+  apply({planar_conv(x, 3)}, {sinking(Norms::read_dense_rows)}, 2e-5);
   EXPECT_EQ(count("normalize"), 0);
   EXPECT_EQ(count("transpose"), 2) << to_string(*result);
+}
+
+TEST_F(Passes, OnlyLongNormsAreTakenApartForAKernelThatReadsAnyLayout) {
+  const Edge x = cast(planar_conv(input({2, 3, 20, 16}), 32), fp16);
+  const auto in_groups = [&](std::int64_t groups) {
+    return reshape(normalize(reshape(x, {2, groups, 20 * 16 * 32 / groups}), 2, 1e-5, true), x->shape);
+  };
+  apply({in_groups(2), in_groups(8)}, {sinking(Norms::read_any_layout)}, 1e-3);
+  EXPECT_EQ(count("normalize"), 1);
+}
+
+TEST_F(Passes, ALastTransposeComesBeforeAGatherThatEnlarges) {
+  const auto enlarged = [&] {
+    return gather(planar_conv(input({1, 3, 4, 5}), 6), input({1, 1, 16, 1}, int64, 0, 4), 2);
+  };
+  apply({enlarged(), planar_conv(enlarged(), 2)}, {sinking(Norms::read_dense_rows)});
+  std::vector<int> axes;
+  for (const Node& node : result->nodes()) {
+    if (const auto* op = node.as<Gather>()) axes.push_back(op->axis);
+  }
+  EXPECT_EQ(axes, (std::vector{2, 1})) << "only the second has its channels last";
 }
 
 TEST_F(Passes, OtherNormsOfTransposesStayWhole) {
@@ -173,7 +195,7 @@ TEST_F(Passes, OtherNormsOfTransposesStayWhole) {
   };
   apply({over(32), over(40 * 48), over(40 * 32 * 16), over(40 * 32 * 48),
          normalize(transpose(input({512, 96}), {1, 0}), 1, 1e-5, true)},
-        {sinking(Norms::apart)});
+        {sinking(Norms::read_dense_rows)});
   EXPECT_EQ(count("normalize"), 5);
 }
 

@@ -6,7 +6,7 @@
 namespace stoker::codegen::cpu {
 
 View Lowering::lower(Edge node, const ir::Gather& op) {
-  if (ir::picks_many_rows(*node)) {
+  if (ir::picks_many_rows(*node) || ir::enlarges(*node)) {
     const View& table = operand(node, 0);
     placement_.set_view(node->operands[0], steps_.conform(table, table.type, &View::is_packed));
   }

@@ -25,10 +25,18 @@ bool is_innermost(const Node& node, int axis) {
                      [](const Dim& size) { return size == 1; });
 }
 
+// One block takes each row, so a few long ones would leave most of the GPU idle.
+bool suits_rows(const Node& node, int axis, const Hardware& hardware) {
+  constexpr std::int64_t long_row = 1 << 15;
+  const std::int64_t length = node.shape[axis].hint();
+  return is_innermost(node, axis) &&
+         (length < long_row || node.elements().hint() / length > hardware.multiprocessors / 8);
+}
+
 bool has_kernel(const Node& composite, DataType operand_type, const Hardware& hardware) {
   if (const auto* op = composite.as<Softmax>())
-    return !op->gives_logarithm && is_innermost(composite, op->axis);
-  if (const auto* op = composite.as<Normalize>()) return is_innermost(composite, op->axis);
+    return !op->gives_logarithm && suits_rows(composite, op->axis, hardware);
+  if (const auto* op = composite.as<Normalize>()) return suits_rows(composite, op->axis, hardware);
   // The smallest block keeps 16 queries, and two stages of 32 keys and values.
   constexpr std::int64_t least_rows = 16 + 4 * 32;
   const auto fits = [&](const Dim& depth) {

@@ -305,6 +305,11 @@ std::vector<Sample> others() {
                  scatter(s.input({2, 9}, uint8), s.input({2, 257}, int64, 0, 9),
                          s.input({2, 257}, uint8, 0, 200), 1, max)};
        }},
+      {"few_long_rows",
+       [](Sketch& s) -> Edges {
+         const Edge x = s.input({2, s.varying(33'001, 40'000)});
+         return {softmax(x * 8, 1), normalize(x + 5, 1, 1e-5, true)};
+       }},
       {"reductions",
        [](Sketch& s) -> Edges {
          const Edge x = s.input({3, 50, 40, 24}, fp32, 0, 1);
