@@ -37,7 +37,10 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
            "An input's shape, or its range");
   add_list(command, "--io-type", arguments.io_types, "NAME=TYPE", "Another type for an input or an output");
   add_list(command, "--keep-fp32", arguments.keep_fp32, "NODE", "A node to keep in fp32");
-  command.add_flag("--tune,!--no-tune", arguments.tune, "Choose GPU kernels by measurement, or not");
+  // Given the optional itself, CLI11 would take it for a count and set it to zero.
+  command.add_flag_function(
+      "--tune,!--no-tune", [&](std::int64_t count) { arguments.tune = count > 0; },
+      "Choose GPU kernels by measurement, or not");
   command.add_flag("--driver-only", arguments.driver_only, "Need no NVIDIA library but the driver");
   command.add_option("--threads", arguments.threads, "CPU threads; the default is all")
       ->check(CLI::Range(0, 4096));

@@ -88,34 +88,36 @@ std::optional<Op> before_transpose(const Op& op, const Axes& order) {
   const Axes back = inverse(order);
   const int last = static_cast<int>(order.size()) - 1;
   using Moved = std::optional<Op>;
-  return std::visit(Overloaded{
-                        [](const Map& map) -> Moved { return map; },
-                        [](const Broadcast& broadcast) -> Moved { return broadcast; },
-                        [&](const Slice& slice) -> Moved {
-                          return Slice{permuted(slice.starts, back), permuted(slice.steps, back)};
-                        },
-                        [&](const Pad& pad) -> Moved { return Pad{permuted(pad.before, back)}; },
-                        [&](const Window& window) -> Moved {
-                          return Window{window.reduction, permuted(window.axes, back)};
-                        },
-                        [&](const Concat& concat) -> Moved { return Concat{order[concat.axis]}; },
-                        [&](const Gather& gather) -> Moved { return Gather{order[gather.axis]}; },
-                        [&](Reduce reduce) -> Moved {
-                          for (int& axis : reduce.axes) axis = order[axis];
-                          std::ranges::sort(reduce.axes);
-                          return reduce;
-                        },
-                        [&]<class Other>(Other other) -> Moved {
-                          if constexpr (std::is_same_v<Other, Softmax> || std::is_same_v<Other, Normalize>) {
-                            // One that works along the last axis would lose its dense rows.
-                            if (other.axis == last && order[last] != last) return std::nullopt;
-                            other.axis = order[other.axis];
-                            return other;
-                          }
-                          return std::nullopt;
-                        },
-                    },
-                    op);
+  return std::visit(
+      Overloaded{
+          [](const Map& map) -> Moved { return map; },
+          [](const Broadcast& broadcast) -> Moved { return broadcast; },
+          [&](const Slice& slice) -> Moved {
+            return Slice{permuted(slice.starts, back), permuted(slice.steps, back)};
+          },
+          [&](const Pad& pad) -> Moved { return Pad{permuted(pad.before, back)}; },
+          [&](const Window& window) -> Moved {
+            return Window{window.reduction, permuted(window.axes, back)};
+          },
+          [&](const Concat& concat) -> Moved { return Concat{order[concat.axis]}; },
+          [&](const Gather& gather) -> Moved { return Gather{order[gather.axis]}; },
+          [&](const ArgReduce& search) -> Moved { return ArgReduce{search.reduction, order[search.axis]}; },
+          [&](Reduce reduce) -> Moved {
+            for (int& axis : reduce.axes) axis = order[axis];
+            std::ranges::sort(reduce.axes);
+            return reduce;
+          },
+          [&]<class Other>(Other other) -> Moved {
+            if constexpr (std::is_same_v<Other, Softmax> || std::is_same_v<Other, Normalize>) {
+              // One that works along the last axis would lose its dense rows.
+              if (other.axis == last && order[last] != last) return std::nullopt;
+              other.axis = order[other.axis];
+              return other;
+            }
+            return std::nullopt;
+          },
+      },
+      op);
 }
 
 bool pays_to_take_apart(const Node& norm, Norms norms) {

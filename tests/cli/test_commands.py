@@ -207,3 +207,10 @@ def test_odd_paths_and_long_names(cli):
 def test_flags_that_cannot_hold_are_refused(cli, plan):
     assert "has a batch of 3" in cli.error("bench", plan, *INPUTS, "--batch", 8)
     assert "not a size" in cli.error("run", plan, *INPUTS, "--memory-limit=-1", status=2)
+
+
+@pytest.mark.parametrize(("flags", "tunes"), [([], True), (["--tune"], True), (["--no-tune"], False)])
+def test_a_build_is_tuned_unless_told_otherwise(cli, device, flags, tunes, monkeypatch, tmp_path):
+    monkeypatch.setenv("STOKER_CACHE_DIR", str(tmp_path / "cache"))
+    log = cli.finish(0, ["build", "affine.onnx", "-o", "plan", "--device", device, "-v", *flags]).stderr
+    assert ("tuning step" in log) == (tunes and device != "cpu")

@@ -199,7 +199,9 @@ double estimate(const Site& site, const Heads& heads, const HopperTiling& tiling
   const double busy = tiling.keys * (1.6 + (heads.depth + heads.value_depth) / 80.0) + 30;
   const double alone = 1.7 * busy + 150;
   const double together = std::min<double>(turns, tiling.resident);
-  const double loading = tiling.keys * (heads.depth + heads.value_depth) * 2 / 80.0;
+  // Bulk copies are slow for rows that start or end within a sector.
+  const double bytes_per_ns = heads.depth % 16 == 0 && heads.value_depth % 16 == 0 ? 80 : 16;
+  const double loading = tiling.keys * (heads.depth + heads.value_depth) * 2 / bytes_per_ns;
   const double step = std::max({alone + (together * tiling.groups - 1) * busy / 3,
                                 together * tiling.groups * busy, together * loading});
   // The warpgroups of one block tend to want the same unit at the same time.
@@ -208,10 +210,12 @@ double estimate(const Site& site, const Heads& heads, const HopperTiling& tiling
 
 void offer_hopper_forms(const Site& site, const Heads& heads, Task& task) {
   if (!site.hardware.is_hopper || !heads.uses_tensor_cores || heads.keys == 0) return;
+  // Copies cost by the row, so wide rows are taken wherever they need no more padding.
+  const auto fills_wide_rows = [](std::int64_t depth) { return round_up(depth, 32) % 64 == 0; };
   for (const auto& [groups, resident] : {std::pair(1, 4), {1, 3}, {1, 2}, {2, 2}, {2, 1}, {3, 1}, {4, 1}}) {
     for (const int keys : {64, 96, 128, 160, 224}) {
       HopperTiling tiling{groups, resident, keys,
-                          heads.depth % 64 == 0 && heads.value_depth % 64 == 0 ? 128 : 64};
+                          fills_wide_rows(heads.depth) && fills_wide_rows(heads.value_depth) ? 128 : 64};
       const int needed = static_cast<int>(
           std::min<std::int64_t>(ceil_div(std::min<std::int64_t>(heads.keys.bounds().max, 1024), keys), 4));
       for (tiling.stages = needed;

@@ -111,6 +111,25 @@ Edge split_reduce(const Node& node, const Reduce& op, Edge x, const Hardware& ha
   return cast(reduce(op.reduction, parts, op.axes), node.type);
 }
 
+// A large window goes one axis at a time, where that saves more loads than a further step costs.
+Edge split_window(const Node& node, const Window& op, Edge x) {
+  constexpr std::int64_t least_saved_loads = 1 << 24;
+  std::int64_t at_once = 1;
+  std::int64_t in_turn = 0;
+  for (const Sliding& axis : op.axes) {
+    at_once *= axis.size;
+    in_turn = in_turn * axis.stride + (axis == Sliding() ? 0 : axis.size);
+  }
+  const bool rounds = is_half(node.type) && op.reduction < Reduction::min;
+  if (rounds || at_once < 2 * in_turn || node.elements().hint() < least_saved_loads / at_once) return {};
+  for (int axis = 0; axis < node.rank(); ++axis) {
+    std::vector<Sliding> one(node.rank());
+    one[axis] = op.axes[axis];
+    if (one[axis] != Sliding()) x = window(op.reduction, x, one);
+  }
+  return x;
+}
+
 Edge concat_in_tiers(Edges parts, int axis) {
   while (parts.size() > max_concat_parts) {
     Edges joined;
@@ -140,6 +159,7 @@ GraphPtr legalize(const Graph& graph, const Arithmetic& arithmetic, const Hardwa
     if (old->is<MatMul, Conv>()) return legalize_contraction(*old, in[0], in[1], type);
     if (old->is<Attention>()) return legalize_attention(*old, in, type);
     if (const auto* op = old->as<Reduce>()) return split_reduce(*old, *op, in[0], hardware);
+    if (const auto* op = old->as<Window>()) return split_window(*old, *op, in[0]);
     if (const auto* op = old->as<Concat>()) return concat_in_tiers(in, op->axis);
     const auto* op = old->as<Scatter>();
     return op && !op->reduction ? legalize_overwrite(*op, in[0], in[1], in[2]) : Edge();

@@ -163,6 +163,7 @@ std::vector<Sample> contractions() {
       attending("one_query", {4, 4, 1, 1000, 64}),
       attending("few_queries", {2, 1, 3, 700, 48, 48, false, {2, 1, 3, 700}}),
       attending("causal_long", {1, 1, 530, 530, 32, 32, true}),
+      attending("padded", {2, 2, 200, 333, 40, 104}),
       attending("deep", {1, 1, 20, 20, 160}),
       {"shuffles",
        [](Sketch& s) -> Edges {
@@ -304,6 +305,12 @@ std::vector<Sample> others() {
                          product),
                  scatter(s.input({2, 9}, uint8), s.input({2, 257}, int64, 0, 9),
                          s.input({2, 257}, uint8, 0, 200), 1, max)};
+       }},
+      {"large_windows",
+       [](Sketch& s) -> Edges {
+         const Edge x = s.input({s.varying(2, 8), 41, 40, 64});
+         return {window(max, x, {{}, {13, 1, 1, 6, 6}, {13, 1, 1, 6, 6}, {}}),
+                 window(sum, x, {{}, {16, 2, 1, 9, 8}, {15, 1, 2, 14, 13}, {}})};
        }},
       {"few_long_rows",
        [](Sketch& s) -> Edges {
