@@ -110,6 +110,9 @@ class BlockedProduct {
     blocking_ = {batches, rows, ceil_div(panels_.size(), bundle_),
                  block_rows(rows, contraction.threads.count), contraction.threads.count};
     work_ = contraction.result.elements() * (1 + depth_ / 8) + packed_bytes() / 4 / bundle_;
+    packs_in_blocks_ = contraction.packed == nullptr && batches > 1 &&
+                       source_batches_.elements() == batches && has_cached_weights_ &&
+                       rows == blocking_.most_rows();
     if (contraction.packed == nullptr) return;
     const auto pack_constants = [&](std::byte* to) {
       pack(to, contraction.constant_weights, contraction.threads);
@@ -117,14 +120,17 @@ class BlockedProduct {
     constant_weights_ = contraction.packed->get(form_, packed_bytes(), pack_constants, unpacker(contraction));
   }
 
-  Index shared_bytes() const { return constant_weights_ == nullptr ? packed_bytes() : 0; }
+  Index shared_bytes() const {
+    return constant_weights_ == nullptr && !packs_in_blocks_ ? packed_bytes() : 0;
+  }
   Index thread_bytes() const {
-    return blocking_.most_rows() *
-           (narrow_row_bytes_ + gemm_.segments * Index{sizeof(std::byte*)} + gemm_.row_bytes);
+    return own_weight_bytes() +
+           blocking_.most_rows() *
+               (narrow_row_bytes_ + gemm_.segments * Index{sizeof(std::byte*)} + gemm_.row_bytes);
   }
 
   void run(const Call& call) const {
-    if (constant_weights_ == nullptr) pack(call.shared_memory, call.operands[1], call.threads);
+    if (shared_bytes() > 0) pack(call.shared_memory, call.operands[1], call.threads);
     blocking_.for_each(call, work_, [&](Blocking::Block block, std::byte* memory) {
       block.first_panel *= bundle_;
       block.end_panel = std::min(block.end_panel * bundle_, panels_.size());
@@ -144,6 +150,7 @@ class BlockedProduct {
  private:
   Index panel_columns() const { return multiplier_.panel_vectors * multiplier_.lanes; }
   Index packed_bytes() const { return source_batches_.elements() * panels_.bytes(); }
+  Index own_weight_bytes() const { return packs_in_blocks_ ? round_up(panels_.bytes(), cache_line) : 0; }
 
   // Extra words apply to the whole depth, and only sums of floats can be carried on.
   std::vector<Chunk> choose_chunks(DataType type) const {
@@ -217,9 +224,20 @@ class BlockedProduct {
                                                     : Ahead::halves(result, bytes);
   }
 
+  // The block's matrix, packed.
+  const std::byte* find_weights(const Call& call, const Blocking::Block& block, std::byte* memory) const {
+    if (packs_in_blocks_) {
+      for (Index panel = block.first_panel; panel < block.end_panel; ++panel)
+        panels_.pack(memory, panel, source_matrix(call.operands[1], block.batch), gemm_.weights.type);
+      return memory;
+    }
+    return (constant_weights_ != nullptr ? constant_weights_ : call.shared_memory) +
+           offset_of(packed_batches_, packed_batches_.rank(), block.batch);
+  }
+
   void run_block(const Call& call, const Blocking::Block& block, std::byte* memory) const {
     const auto& [batch, row, rows, first_panel, end_panel, is_resumed] = block;
-    const Tile narrowed{memory, narrow_row_bytes_};
+    const Tile narrowed{memory + own_weight_bytes(), narrow_row_bytes_};
     auto* starts = narrowed.row<const std::byte*>(rows);
     const Output output = epilogue_.output(call);
     Ahead ahead{};
@@ -233,8 +251,7 @@ class BlockedProduct {
       }
     }
 
-    const std::byte* weights = constant_weights_ != nullptr ? constant_weights_ : call.shared_memory;
-    weights += offset_of(packed_batches_, packed_batches_.rank(), batch);
+    const std::byte* weights = find_weights(call, block, memory);
     Region done{row, rows, panels_[first_panel].column, 0};
     for (Index i = first_panel; i < end_panel;) {
       const Index count = are_bundled(i, end_panel) ? bundle_ : 1;
@@ -295,6 +312,8 @@ class BlockedProduct {
   Blocking blocking_;
   Index work_ = 0;
   bool has_many_rows_ = false, has_cached_weights_ = false;
+  /// Small matrices that vary, and that each meet one block, are packed by that block, and so stay in cache.
+  bool packs_in_blocks_ = false;
   const std::byte* constant_weights_ = nullptr;
 };
 
