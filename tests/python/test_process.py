@@ -62,6 +62,7 @@ print(started.wait())"""
 def test_ctrl_c_ends_a_build_from_within_the_log_callback(printed_by):
     code = """
 import time
+signal.signal(signal.SIGINT, signal.default_int_handler)
 messages = []
 def listen(level, message):
     messages.append(message)
