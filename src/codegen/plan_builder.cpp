@@ -1,6 +1,7 @@
 #include "codegen/plan_builder.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/hash.h"
 #include "base/integer.h"
@@ -17,6 +18,14 @@ constexpr std::int64_t code_alignment = 16;
 template <class T>
 std::uint32_t next_index(const std::vector<T>& list) {
   return static_cast<std::uint32_t>(list.size());
+}
+
+// Each stretch arranges its weights anew, so large ones are found by a sample of their contents. Small ones
+// are better left beside the others of their step.
+std::uint64_t weight_key(const Bytes& bytes) {
+  constexpr std::size_t sample_bytes = 4096;
+  if (bytes.size() < plan::large_weight_bytes) return reinterpret_cast<std::uintptr_t>(bytes.data());
+  return hash_bytes(bytes.view().subspan(bytes.size() / 2, sample_bytes));
 }
 
 }  // namespace
@@ -125,8 +134,12 @@ BufferId PlanBuilder::add_buffer(plan::Storage storage, const Dim& bytes) {
 
 BufferId PlanBuilder::weight(const Bytes& bytes) {
   const auto size = static_cast<std::int64_t>(bytes.size());
-  for (auto [entry, end] = weight_buffers_.equal_range(bytes.data()); entry != end; ++entry) {
-    if (buffers_[entry->second].bytes == size) return entry->second;
+  const std::uint64_t key = weight_key(bytes);
+  for (auto [entry, end] = weight_buffers_.equal_range(key); entry != end; ++entry) {
+    const auto& [known, buffer] = entry->second;
+    if (known.size() == size &&
+        (known.data() == bytes.data() || std::memcmp(known.data(), bytes.data(), size) == 0))
+      return buffer;
   }
   const std::int64_t offset =
       round_up(static_cast<std::int64_t>(description_.weight_bytes),
@@ -135,7 +148,7 @@ BufferId PlanBuilder::weight(const Bytes& bytes) {
   weights_.push_back({static_cast<std::uint64_t>(offset), bytes});
   const BufferId buffer = add_buffer(plan::Storage::weight, size);
   buffers_[buffer].offset = expression(offset);
-  weight_buffers_.emplace(bytes.data(), buffer);
+  weight_buffers_.emplace(key, std::pair(bytes, buffer));
   return buffer;
 }
 

@@ -34,7 +34,7 @@ class PlanBuilder {
   /// The index of a kernel. Equal cubins share one.
   std::uint32_t kernel(const Bytes& cubin, const std::string& entry, std::uint32_t shared_bytes);
 
-  /// A buffer of constant bytes. The same bytes, by address, share one.
+  /// A buffer of constant bytes. The same bytes share one: by address or, if they are many, by value.
   BufferId weight(const Bytes& bytes);
   /// Memory that lives from the first step that touches it to the last.
   BufferId temporary(const Dim& bytes);
@@ -91,7 +91,7 @@ class PlanBuilder {
   std::unordered_map<int, std::uint32_t> symbol_indices_;
   std::unordered_map<std::string, std::uint32_t> message_indices_;
   std::unordered_map<std::uint64_t, std::uint32_t> kernel_indices_;
-  std::unordered_multimap<const std::byte*, BufferId> weight_buffers_;
+  std::unordered_multimap<std::uint64_t, std::pair<Bytes, BufferId>> weight_buffers_;
   std::vector<int> input_symbols_;
   std::vector<BufferId> temporaries_, lasting_;
   std::vector<std::uint32_t> stretch_scratch_;

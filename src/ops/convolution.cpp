@@ -1,6 +1,6 @@
 #include "ops/convolution.h"
 
-#include <functional>
+#include <ranges>
 
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
@@ -9,28 +9,28 @@
 namespace stoker::ops {
 namespace {
 
-/// [candidates, pixels]: the taps of windows that may lie on each pixel.
-struct Cover {
-  Edge tap, window, exists;
-};
-
-// The candidates are the nearest windows or, where that makes fewer, all the taps.
-Cover cover(Graph& graph, const Sweep& sweep, const Dim& length) {
+// Sums [outer, taps * windows, inner] into [outer, length, inner]. Each pixel gathers from the windows that
+// cover it, so that none waits for another's update.
+Edge fold_axis(Edge x, const Sweep& sweep, const Dim& length) {
+  Graph& graph = *x->graph;
   const Dim windows = sweep.count(length);
+  const Dim overlap = min(windows, ceil_div(Dim(sweep.extent()), Dim(sweep.stride)));
   const Edge last = dim_value(graph, windows - 1);
   const Edge pixel = along(iota(graph, length), 1, 2) + dim_value(graph, sweep.before);
+  // [candidates, length]: the nearest windows or, where that makes fewer, all the taps.
   Edge tap, window;
-  if (sweep.dilation > sweep.stride) {
-    tap = broadcast(along(iota(graph, sweep.size), 0, 2), {sweep.size, length});
+  if (sweep.size < overlap.hint()) {
+    tap = along(iota(graph, sweep.size), 0, 2);
     window = (pixel - tap * sweep.dilation) / sweep.stride;
   } else {
-    const Dim overlap = min(windows, ceil_div(Dim(sweep.extent()), Dim(sweep.stride)));
     window = minimum(pixel / sweep.stride, last) - along(iota(graph, overlap), 0, 2);
     tap = (pixel - window * sweep.stride) / sweep.dilation;
   }
-  return {tap, window,
-          equal(window * sweep.stride + tap * sweep.dilation, pixel) & greater_equal(window, 0) &
-              less_equal(window, last) & less(tap, sweep.size)};
+  const Edge covers = equal(window * sweep.stride + tap * sweep.dilation, pixel) & greater_equal(window, 0) &
+                      less_equal(window, last) & less(tap, sweep.size);
+  const Edge terms = take(x, keep_if(covers, tap * dim_value(graph, windows) + window), 1);
+  const Reduction reduction = x->type == DataType::boolean ? Reduction::max : Reduction::sum;
+  return squeeze(reduce(reduction, keep_if(unsqueeze(covers, {2}), terms), {1}), {1});
 }
 
 void check_ranks(Edge x, Edge weights, const Sweeps& sweeps, std::int64_t groups) {
@@ -116,30 +116,25 @@ Edge convolve_transposed(Edge x, Edge weights, Edge bias, const Sweeps& sweeps, 
   return finish(y, bias);
 }
 
-// Each pixel gathers from the windows that cover it, so that none waits for another's update.
 Edge fold_windows(Edge x, const Dims& extents, const Sweeps& sweeps) {
   expect_rank(x, 3, "the input");
   expect(extents.size() == sweeps.size(), "the image and its blocks differ in rank");
-  Graph& graph = *x->graph;
-  const Edge zero = zeros(graph, DataType::int64, {1, 1});
-  Cover all{zero, zero, equal(zero, 0)};
-  Dim taps = 1, windows = 1;
-  for (std::size_t i = 0; i < sweeps.size(); ++i) {
-    const Cover next = cover(graph, sweeps[i], extents[i]);
-    const Dim count = sweeps[i].count(extents[i]);
-    const auto nest = [](Edge outer, Edge inner, auto combine) {
-      return flatten(flatten(combine(unsqueeze(outer, {1, 3}), unsqueeze(inner, {0, 2})), 2, 4), 0, 2);
-    };
-    all = {nest(all.tap * sweeps[i].size, next.tap, std::plus()),
-           nest(all.window * dim_value(graph, count), next.window, std::plus()),
-           nest(all.exists, next.exists, [](Edge a, Edge b) { return a & b; })};
-    taps = taps * sweeps[i].size;
-    windows = windows * count;
+  Dims taps, windows;
+  for (const auto& [sweep, extent] : std::views::zip(sweeps, extents)) {
+    taps.emplace_back(sweep.size);
+    windows.push_back(sweep.count(extent));
   }
-  const Dims planes{size(x, 0), size(x, 1) / taps};
-  const Edge sources = keep_if(all.exists, all.tap * dim_value(graph, windows) + all.window);
-  const Edge terms = keep_if(all.exists, take(reshape(x, join(planes, {taps * windows})), sources, 2));
-  return reshape(reduce(Reduction::sum, terms, {2}), join(planes, extents));
+  const Dims planes{size(x, 0), size(x, 1) / shape::product(taps)};
+  Edge image = widen(x);
+  for (std::size_t i = 0; i < sweeps.size(); ++i) {
+    const Dim outer = shape::product(planes);
+    const Dim between =
+        shape::product(std::span(taps).subspan(i + 1)) * shape::product(std::span(extents).first(i));
+    const Dim inner = shape::product(std::span(windows).subspan(i + 1));
+    image = transpose(reshape(image, {outer, taps[i], between, windows[i], inner}), {0, 2, 1, 3, 4});
+    image = fold_axis(reshape(image, {outer * between, taps[i] * windows[i], inner}), sweeps[i], extents[i]);
+  }
+  return cast(reshape(image, join(planes, extents)), x->type);
 }
 
 }  // namespace stoker::ops

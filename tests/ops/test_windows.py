@@ -9,6 +9,7 @@ from torchvision.ops import deform_conv2d
 from onnx_checks import (
     assert_as_onnxruntime,
     assert_close,
+    build,
     from_text,
     make_dynamic,
     normal,
@@ -134,3 +135,14 @@ def test_a_large_group_norm_between_convolutions(groups, dtype, tolerance, devic
     feeds = {"x": normal(2, 4, 60, 52).astype(dtype)}
     assert_as_onnxruntime(model, feeds, device, tolerance)
     assert_as_onnxruntime(make_dynamic(model), feeds, device, tolerance)
+
+
+def test_columns_to_image_needs_little_scratch_for_a_large_dilated_block():
+    model, feeds = one_node("Col2Im", normal(1, 60 * 60, 100), [128, 128], [60, 60], dilations=[2, 2])
+    assert build(model).scratch_bytes < 10 * feeds["in0"].nbytes
+
+
+def test_columns_of_bools_are_joined_by_or(device):
+    x = normal(1, 4, 9) > 0.5
+    (actual,) = run(*one_node("Col2Im", x, [4, 4], [2, 2]), device)
+    np.testing.assert_array_equal(actual, functional.fold(torch.from_numpy(x), 4, 2))

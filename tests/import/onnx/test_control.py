@@ -199,3 +199,18 @@ def test_bags_that_a_loop_cuts_at_offsets(device, mode):
     model = torch.onnx.export(bags, arguments, verbose=False).model_proto
     engine = stoker.build(model.SerializeToString(), device=device, tune=False)
     np.testing.assert_allclose(engine(*(x.numpy() for x in arguments)), bags(*arguments).detach(), atol=1e-6)
+
+
+def test_an_unrolled_loop_holds_its_weights_once():
+    text = """g (float[1, 256] start, float[n, 256] x) => (float[1, 256] last) {
+        last = Scan(start, x) <num_scan_inputs = 1,
+            body = b (float[1, 256] state, float[256] item) => (float[1, 256] next) {
+                product = MatMul(state, matrix)
+                next = Add(product, item)
+            }>
+    }"""
+    matrix = normal(256, 256)
+    assert (
+        stoker.build(from_text(text, matrix=matrix).SerializeToString(), gpu="sm_90").weight_bytes
+        < 1.1 * matrix.nbytes
+    )
