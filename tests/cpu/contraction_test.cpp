@@ -194,7 +194,7 @@ TEST(CpuMatMul, BytesLessTheirZeroPointAreExact) {
     // Each side of the limits of int8, and of the range in which sums of two products fit int16.
     const Index high = trial.one_of<Index>({64, 64, 65, 127, 127, 128});
     const Array b =
-        trial.integers(DataType::fp32, {depth, shape[1]}, trial.one_of<Index>({-high, high - 1}), high);
+        trial.integers(DataType::fp32, {depth, shape[1]}, trial.one_of<Index>({-128, -high, high - 1}), high);
     const Edge shifted =
         ir::cast(trial.input(stored), DataType::int32) - ir::cast(trial.input(zero), DataType::int32);
     Edge y = ir::matmul(ir::cast(shifted, b.type), trial.constant(b));
