@@ -30,6 +30,7 @@ class Blocking {
     while (16 * pairs() < 15 * round_up(pairs(), threads) && tiles_ >= 2 * (blocks_ + 1)) ++blocks_;
   }
 
+  Index blocks() const { return blocks_; }
   Index most_rows() const { return std::min(ceil_div(tiles_, blocks_) * tile_rows, rows_); }
 
   /// Calls `body(block, memory)`, with the memory of the thread that calls it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <ranges>
 #include <utility>
 
 #include "base/integer.h"
@@ -10,6 +11,7 @@
 #include "cpu/memory.h"
 #include "cpu/packed_weights.h"
 #include "cpu/panels.h"
+#include "cpu/strassen.h"
 
 namespace stoker::kernels {
 namespace {
@@ -117,14 +119,19 @@ class BlockedProduct {
     const auto pack_constants = [&](std::byte* to) {
       pack(to, contraction.constant_weights, contraction.threads);
     };
-    constant_weights_ = contraction.packed->get(form_, packed_bytes(), pack_constants, unpacker(contraction));
+    has_spreads_ = form_ == Form::panels && contraction.result.type == DataType::fp32 && batches == 1 &&
+                   gemm_.groups == 1 && Strassen::suits(depth_, columns_);
+    constant_weights_ =
+        contraction.packed->get(form_, packed_bytes() + has_spreads_ * panels_.size() * sizeof(Spread),
+                                pack_constants, unpacker(contraction));
+    if (has_spreads_) consider_strassen(rows, contraction.threads.count);
   }
 
   Index shared_bytes() const {
     return constant_weights_ == nullptr && !packs_in_blocks_ ? packed_bytes() : 0;
   }
   Index thread_bytes() const {
-    return own_weight_bytes() +
+    return own_weight_bytes() + strassen_bytes() +
            blocking_.most_rows() *
                (narrow_row_bytes_ + gemm_.segments * Index{sizeof(std::byte*)} + gemm_.row_bytes);
   }
@@ -151,6 +158,7 @@ class BlockedProduct {
   Index panel_columns() const { return multiplier_.panel_vectors * multiplier_.lanes; }
   Index packed_bytes() const { return source_batches_.elements() * panels_.bytes(); }
   Index own_weight_bytes() const { return packs_in_blocks_ ? round_up(panels_.bytes(), cache_line) : 0; }
+  Index strassen_bytes() const { return strassen_ ? strassen_->thread_bytes() : 0; }
 
   // Extra words apply to the whole depth, and only sums of floats can be carried on.
   std::vector<Chunk> choose_chunks(DataType type) const {
@@ -169,6 +177,26 @@ class BlockedProduct {
     if (panels_.bytes() < rows * (gemm_.depth + columns_) * weight_bytes_for_each_element)
       most = std::min(most, round_up(ceil_div(rows, threads), Multiplier::tile_rows));
     return std::clamp(most, least_block_rows, most_block_rows);
+  }
+
+  bool is_even_pair(Index first) const {
+    const Spread* spreads = as<Spread>(constant_weights_ + packed_bytes()) + first;
+    return are_whole(first, 2) && Strassen::are_even(spreads[0], spreads[1]);
+  }
+
+  void consider_strassen(Index rows, int threads) {
+    const Index pairs = ceil_div(panels_.size(), 2);
+    const Blocking blocking(1, rows, pairs, Strassen::most_rows, threads);
+    const Index even_pairs = std::ranges::count_if(std::views::iota(Index{0}, pairs),
+                                                   [&](Index pair) { return is_even_pair(2 * pair); });
+    const Index thread_columns =
+        even_pairs * 2 * panel_columns() * std::min<Index>(blocking.blocks(), threads) / threads;
+    if (gemm_.segments > 1 || gemm_.step != sizeof(float) ||
+        !Strassen::pays(blocking.most_rows(), thread_columns))
+      return;
+    strassen_.emplace(blocking.most_rows(), depth_);
+    blocking_ = blocking;
+    bundle_ = 2;
   }
 
   // A matrix that repeats is packed once, and batches that all share one matrix are one batch.
@@ -201,9 +229,13 @@ class BlockedProduct {
     const auto pack_panel = [&](Index batch, Index panel, int thread) {
       const Matrix source = source_matrix(weights, batch);
       std::byte* matrix = to + batch * panels_.bytes();
-      if (!narrow_) return panels_.pack(matrix, panel, source, gemm_.weights.type);
-      panels_.pack_narrowed(matrix, panel, source, gemm_.weights.type, depth_, *narrow_,
-                            memory.get() + thread * wide_bytes);
+      if (narrow_) {
+        return panels_.pack_narrowed(matrix, panel, source, gemm_.weights.type, depth_, *narrow_,
+                                     memory.get() + thread * wide_bytes);
+      }
+      panels_.pack(matrix, panel, source, gemm_.weights.type);
+      if (has_spreads_ && are_whole(panel, 1))
+        as<Spread>(to + packed_bytes())[panel] = Strassen::measure(matrix + panels_[panel].offset, depth_);
     };
     parallel_for(threads, source_batches_.elements() * panels_.size(), packed_bytes() / 4,
                  [&](Index begin, Index end, int thread) {
@@ -237,7 +269,7 @@ class BlockedProduct {
 
   void run_block(const Call& call, const Blocking::Block& block, std::byte* memory) const {
     const auto& [batch, row, rows, first_panel, end_panel, is_resumed] = block;
-    const Tile narrowed{memory + own_weight_bytes(), narrow_row_bytes_};
+    const Tile narrowed{memory + own_weight_bytes() + strassen_bytes(), narrow_row_bytes_};
     auto* starts = narrowed.row<const std::byte*>(rows);
     const Output output = epilogue_.output(call);
     Ahead ahead{};
@@ -245,6 +277,7 @@ class BlockedProduct {
       gemm_.locate(starts, reinterpret_cast<std::byte*>(starts + rows * gemm_.segments), call.operands[0],
                    row, rows);
       ahead = next_rows(output, starts[rows * gemm_.segments - 1] + gemm_.depth * gemm_.step, row, rows);
+      if (strassen_) strassen_->begin_block(memory, {starts, starts + rows});
       if (narrow_) {
         narrow_->narrow_rows(narrowed, {starts, rows, gemm_.segments, gemm_.depth});
         for (Index i = 0; i < rows; ++i) starts[i] = narrowed.row<std::byte>(i);
@@ -254,10 +287,14 @@ class BlockedProduct {
     const std::byte* weights = find_weights(call, block, memory);
     Region done{row, rows, panels_[first_panel].column, 0};
     for (Index i = first_panel; i < end_panel;) {
-      const Index count = are_bundled(i, end_panel) ? bundle_ : 1;
+      const Index count = are_bundled(i, memory) ? bundle_ : 1;
       const Region region{row, rows, panels_[i].column, count * panels_[i].columns};
-      run_panels(output, starts, weights, panels_[i], region,
-                 ahead.part(i - first_panel, end_panel - first_panel));
+      if (strassen_ && count > 1) {
+        strassen_->multiply(memory, weights + panels_[i].offset, output, region);
+      } else {
+        run_panels(output, starts, weights, panels_[i], region,
+                   ahead.part(i - first_panel, end_panel - first_panel));
+      }
       done.columns += region.columns;
       i += count;
       if (i < end_panel && done.rows * done.columns < epilogue_elements) continue;
@@ -266,11 +303,15 @@ class BlockedProduct {
     }
   }
 
-  bool are_bundled(Index first, Index end) const {
-    if (first + bundle_ > end) return false;
-    const Panels::Panel &panel = panels_[first], &last = panels_[first + bundle_ - 1];
-    return panel.group == last.group &&
-           last.column + last.columns - panel.column == bundle_ * panel_columns();
+  bool are_whole(Index first, Index count) const {
+    if (first + count > panels_.size()) return false;
+    const Panels::Panel &panel = panels_[first], &last = panels_[first + count - 1];
+    return panel.group == last.group && last.column + last.columns - panel.column == count * panel_columns();
+  }
+
+  bool are_bundled(Index first, const std::byte* memory) const {
+    if (bundle_ == 1 || first % bundle_ != 0) return false;
+    return strassen_ ? Strassen::takes_block(memory) && is_even_pair(first) : are_whole(first, bundle_);
   }
 
   // `panel` is the first of those that the region covers.
@@ -309,12 +350,15 @@ class BlockedProduct {
   Layout source_batches_, packed_batches_;
   /// The panels that are shared out together, and multiplied together if they are whole.
   Index bundle_ = 1;
+  std::optional<Strassen> strassen_;
   Blocking blocking_;
   Index work_ = 0;
   bool has_many_rows_ = false, has_cached_weights_ = false;
   /// Small matrices that vary, and that each meet one block, are packed by that block, and so stay in cache.
   bool packs_in_blocks_ = false;
   const std::byte* constant_weights_ = nullptr;
+  /// Whether a `Spread` for each panel follows them, for any layer that shares them and has enough rows.
+  bool has_spreads_ = false;
 };
 
 }  // namespace

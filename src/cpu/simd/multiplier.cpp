@@ -14,18 +14,6 @@ HWY_BEFORE_NAMESPACE();
 namespace stoker::kernels::HWY_NAMESPACE {
 namespace {
 
-struct Fp32Words : PlainSums {
-  static HWY_INLINE Vector add_products(Vector sum, Vector left, Vector right) {
-#if HWY_TARGET == HWY_AVX2
-    // Given the choice of the instruction's forms, GCC moves the sums from register to register, and spills.
-    asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(left.raw), "x"(right.raw));
-    return sum;
-#else
-    return hn::MulAdd(left, right, sum);
-#endif
-  }
-};
-
 struct Int32Words : PlainSums {
   static HWY_INLINE Vector add_products(Vector sum, Vector left, Vector right) {
     const auto bits = [](Vector x) HWY_ATTR { return hn::BitCast(words, x); };

@@ -25,6 +25,18 @@ struct PlainSums {
   static HWY_INLINE Vector end(Vector sum, const std::byte* /*left*/, const float* /*right*/) { return sum; }
 };
 
+struct Fp32Words : PlainSums {
+  static HWY_INLINE Vector add_products(Vector sum, Vector left, Vector right) {
+#if HWY_TARGET == HWY_AVX2
+    // Given the choice of the instruction's forms, GCC moves the sums from register to register, and spills.
+    asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(left.raw), "x"(right.raw));
+    return sum;
+#else
+    return hn::MulAdd(left, right, sum);
+#endif
+  }
+};
+
 // Four need 32 registers.
 inline constexpr int panel_vectors = HWY_ARCH_ARM_A64 || lanes >= 16 ? 4 : 2;
 
@@ -42,6 +54,18 @@ struct Prefetcher {
     next += step * words;
   }
 };
+
+/// Adds the products of the word at each `left(row)` with the vector at each `right(i)`.
+template <class Words, int rows, int vectors>
+HWY_INLINE void add_step(Sums<rows, vectors>& sums, const auto& left, const auto& right) {
+  Vector columns[vectors];
+  STOKER_UNROLLED for (int i = 0; i < vectors; ++i) columns[i] = load(right(i));
+  STOKER_UNROLLED for (int row = 0; row < rows; ++row) {
+    const Vector word = splat(*left(row));
+    STOKER_UNROLLED for (int i = 0; i < vectors; ++i) sums.at[row][i] =
+        Words::add_products(sums.at[row][i], word, columns[i]);
+  }
+}
 
 // Each turn of the loop takes this many `words`. The sums may span several panels, each `width` vectors wide.
 template <class Words, int words, int width, int rows, int vectors>
@@ -61,13 +85,7 @@ HWY_INLINE void add_segment(Sums<rows, vectors>& sums, const Product& product, c
     STOKER_UNROLLED for (int word = 0; word < words; ++word, offset += step, b += width * lanes) {
       // Were it to see through the offset, GCC would keep a pointer for each row of each word.
       asm("" : "+r"(offset));
-      Vector right[vectors];
-      STOKER_UNROLLED for (int i = 0; i < vectors; ++i) right[i] = load(column(i));
-      STOKER_UNROLLED for (int row = 0; row < rows; ++row) {
-        const Vector left = splat(*as<float>(a[row] + offset));
-        STOKER_UNROLLED for (int i = 0; i < vectors; ++i) sums.at[row][i] =
-            Words::add_products(sums.at[row][i], left, right[i]);
-      }
+      add_step<Words>(sums, [&](int row) { return as<float>(a[row] + offset); }, column);
     }
   }
   STOKER_UNROLLED for (int row = 0; row < rows; ++row) {

@@ -1,0 +1,144 @@
+#include "cpu/strassen.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "cpu/trial.h"
+
+namespace stoker::cpu_test {
+namespace {
+
+using ir::Opcode;
+
+// Of each three seeds, the second keeps within AVX2.
+constexpr int avx2_seed(int index) { return 3 * index + 1; }
+
+struct Factors {
+  Factors(Trial& trial, Index rows, Index depth, Index columns)
+      : rows(rows),
+        depth(depth),
+        columns(columns),
+        x(trial.reals(DataType::fp32, {rows, depth})),
+        weights(trial.reals(DataType::fp32, {depth, columns})) {}
+
+  float& x_at(Index row, Index k) { return reinterpret_cast<float*>(x.bytes.data())[row * depth + k]; }
+  float& weight_at(Index k, Index column) {
+    return reinterpret_cast<float*>(weights.bytes.data())[k * columns + column];
+  }
+
+  Index rows, depth, columns;
+  Array x, weights;
+};
+
+// Each sum must be near beside the root of its own terms' squares, as the direct method's is. Some of the
+// columns stand for all, since the tests are built without optimisation.
+testing::AssertionResult is_product(const Array& y, Factors& factors) {
+  for (Index row = 0; row < factors.rows; ++row) {
+    for (Index column = row % 7; column < factors.columns; column += 7) {
+      double sum = 0, squares = 0;
+      for (Index k = 0; k < factors.depth; ++k) {
+        const double term = double{factors.x_at(row, k)} * factors.weight_at(k, column);
+        sum += term;
+        squares += term * term;
+      }
+      const double got = y[row * factors.columns + column];
+      if (std::isnan(sum) ? std::isnan(got) : got == sum || std::abs(got - sum) <= 2e-5 * std::sqrt(squares))
+        continue;
+      return testing::AssertionFailure() << "[" << row << ", " << column << "] is " << got << ", not " << sum;
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+Array multiply(Trial& trial, const Factors& factors) {
+  return trial.run(ir::matmul(trial.input(factors.x, true), trial.constant(factors.weights)));
+}
+
+TEST(Strassen, MultipliesBlocksOfAnyHeight) {
+  for (int i = 0; i < 10; ++i) {
+    Trial trial(avx2_seed(i));
+    const Index depth = trial.one_of<Index>({128, 160, 800});
+    Factors factors(trial, trial.between(48, depth > 200 ? 70 : 220), depth, trial.between(800, 840));
+    EXPECT_TRUE(is_product(multiply(trial, factors), factors));
+  }
+}
+
+// The two halves of x take different sums, so equal rows round differently only under this method.
+TEST(Strassen, IsUsedOnEvenFactors) {
+  Trial trial(avx2_seed(0));
+  if (!kernels::quarter_routines()) GTEST_SKIP() << "this processor lacks AVX2";
+  Factors factors(trial, 48, 128, 768);
+  std::copy_n(&factors.x_at(0, 0), factors.depth, &factors.x_at(24, 0));
+  const Array y = multiply(trial, factors);
+  Index unequal = 0;
+  for (Index column = 0; column < factors.columns; ++column)
+    unequal += y.at({0, column}) != y.at({24, column});
+  EXPECT_GT(unequal, factors.columns / 2);
+}
+
+TEST(Strassen, FinishesEachSumOnce) {
+  for (int i = 0; i < 4; ++i) {
+    Trial trial(avx2_seed(i));
+    const Index rows = 49 + i, depth = i % 2 == 0 ? 800 : 128, columns = 768;
+    const Array x = trial.integers(DataType::fp32, {rows, depth});
+    Array weights = trial.integers(DataType::fp32, {depth, columns}, 1, 3);
+    const Array bias = trial.integers(DataType::fp32, {columns});
+    const Array residual = trial.integers(DataType::fp32, {rows, columns});
+    const auto layer = [&](Edge right) {
+      Edge y = ir::matmul(trial.input(x, true), right);
+      y = ir::map(Opcode::add,
+                  {ir::map(Opcode::add, {y, trial.constant(bias)}), trial.input(residual, true)});
+      y = ir::map(Opcode::max, {y, trial.constant(Array(DataType::fp32, {}))});
+      return ir::map(Opcode::mul, {y, y});
+    };
+    // Weights that vary take the direct method, and both are exact on small integers.
+    const auto results = trial.run({layer(trial.constant(weights)), layer(trial.input(weights, true))});
+    EXPECT_TRUE(agree(results[0], results[1]));
+  }
+}
+
+TEST(Strassen, KeepsUnevenFactorsApart) {
+  constexpr Index rows = 48, depth = 128, columns = 768;
+  const auto scale_x = [](Factors& f, float factor, const auto& is_chosen) {
+    for (Index i = 0; i < rows * depth; ++i) f.x_at(0, i) *= is_chosen(i / depth, i % depth) ? factor : 1;
+  };
+  const auto scale_weights = [](Factors& f, float factor, const auto& is_chosen) {
+    for (Index i = 0; i < depth * columns; ++i)
+      f.weight_at(0, i) *= is_chosen(i / columns, i % columns) ? factor : 1;
+  };
+  const auto all = [](Index, Index) { return true; };
+  const std::map<std::string, std::function<void(Factors&)>> cases{
+      {"a NaN in x", [](Factors& f) { f.x_at(3, 5) = std::numeric_limits<float>::quiet_NaN(); }},
+      {"an infinity in x", [](Factors& f) { f.x_at(40, 100) = std::numeric_limits<float>::infinity(); }},
+      {"a NaN weight", [](Factors& f) { f.weight_at(7, 33) = std::numeric_limits<float>::quiet_NaN(); }},
+      {"a large row of x", [&](Factors& f) { scale_x(f, 1e4, [](Index row, Index) { return row == 2; }); }},
+      {"a row of zeros", [&](Factors& f) { scale_x(f, 0, [](Index row, Index) { return row == 30; }); }},
+      {"tiny rows of two sizes",
+       [&](Factors& f) {
+         scale_x(f, 1e-25, all);
+         scale_x(f, 1e-4, [](Index row, Index) { return row == 30; });
+       }},
+      {"a large column",
+       [&](Factors& f) { scale_weights(f, 1e3, [](Index, Index column) { return column == 20; }); }},
+      {"a small panel",
+       [&](Factors& f) { scale_weights(f, 1e-3, [](Index, Index column) { return column < 16; }); }},
+      {"a large feature with small weights",
+       [&](Factors& f) {
+         scale_x(f, 1e5, [](Index, Index k) { return k == 9; });
+         scale_weights(f, 1e-5, [](Index k, Index) { return k == 9; });
+       }},
+      {"large features that some columns ignore", [&](Factors& f) {
+         scale_x(f, 1e5, [](Index, Index k) { return k % 2 == 0; });
+         scale_weights(f, 0, [](Index k, Index column) { return k % 2 != column % 2; });
+       }}};
+  for (const auto& [name, spoil] : cases) {
+    Trial trial(avx2_seed(0));
+    Factors factors(trial, rows, depth, columns);
+    spoil(factors);
+    EXPECT_TRUE(is_product(multiply(trial, factors), factors)) << name;
+  }
+}
+
+}  // namespace
+}  // namespace stoker::cpu_test
