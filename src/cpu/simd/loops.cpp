@@ -12,7 +12,7 @@
 // The headers below are read again for each instruction set.
 #include <hwy/contrib/math/math-inl.h>
 
-#include "cpu/simd/vector-inl.h"
+#include "cpu/simd/bunch-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stoker::kernels::HWY_NAMESPACE {
@@ -23,7 +23,6 @@ using scalar::Opcode;
 constexpr float log2e = std::numbers::log2e_v<float>;
 
 HWY_INLINE Vector negative(Vector x) { return hn::Neg(x); }
-HWY_INLINE Vector absolute(Vector x) { return hn::Abs(x); }
 HWY_INLINE Vector square_root(Vector x) { return hn::Sqrt(x); }
 HWY_INLINE Vector rounded_down(Vector x) { return hn::Floor(x); }
 HWY_INLINE Vector rounded_up(Vector x) { return hn::Ceil(x); }
@@ -79,23 +78,32 @@ HWY_INLINE Vector cosine(Vector x) { return for_any_angle(x, hn::Cos(floats, x),
 HWY_INLINE Vector arctangent(Vector x) { return keep_nan(x, hn::Atan(floats, x)); }
 
 // x * sigmoid(gate), where the gate has been scaled by -log2(e).
-HWY_INLINE Vector gated(Vector x, Vector gate) {
-  return x / (splat(1) + exp2_normal(at_most(gate, splat(128))));
+template <class V>
+HWY_INLINE V gated(V x, V gate) {
+  return x / exp2_normal(at_most(gate, splat(128)), 1);
 }
 
-HWY_INLINE Vector sigmoid(Vector x) { return gated(splat(1), x * splat(-log2e)); }
-HWY_INLINE Vector silu(Vector x) { return gated(x, x * splat(-log2e)); }
+template <class V>
+HWY_INLINE V sigmoid(V x) {
+  return gated<V>(splat(1), x * splat(-log2e));
+}
 
-HWY_INLINE Vector gelu_tanh(Vector x) {
+template <class V>
+HWY_INLINE V silu(V x) {
+  return gated(x, x * splat(-log2e));
+}
+
+template <class V>
+HWY_INLINE V gelu_tanh(V x) {
   constexpr double scale = -gelu_tanh_scale * std::numbers::log2e;
-  return gated(x, x * hn::MulAdd(x * x, splat(scale * gelu_tanh_cubic), splat(scale)));
+  return gated(x, x * multiply_add(x * x, splat(scale * gelu_tanh_cubic), splat(scale)));
 }
 
 // The polynomials below are minimax fits.
 
 // g / (g + 2), where g = exp(2 |x|) - 1 is found without cancellation.
 HWY_INLINE Vector hyperbolic_tangent(Vector x) {
-  const auto [fraction, whole_power] = Exponent(at_most(hn::Abs(x) * splat(2 * log2e), splat(32)));
+  const auto [fraction, whole_power] = cut_exponent(at_most(hn::Abs(x) * splat(2 * log2e), splat(32)));
   const Vector rise = fraction * polynomial(fraction, 0.000154035122F, 0.00133907353F, 0.00961823761F,
                                             0.0555035733F, 0.240226492F, 0.693147182F);
   const Vector growth = hn::MulAdd(whole_power, rise, whole_power - splat(1));
@@ -111,13 +119,14 @@ HWY_INLINE Vector error_function(Vector x) {
   return hn::IfThenElse(size < splat(1), near, hn::CopySign(splat(1) - exp2_normal(log2_erfc), x));
 }
 
-HWY_INLINE Vector gelu(Vector x) {
-  const Vector size = at_most(hn::Abs(x), splat(16));
-  // The normal distribution's mass beyond `size`.
-  const Vector log2_tail =
-      polynomial(size, -1.3947697e-06F, 2.27569471e-05F, -0.000110713416F, -0.000309315568F, 0.0072735399F,
-                 -0.0526297316F, -0.459168226F, -1.15110958F, -0.99999994F);
-  return hn::NegMulAdd(size, exp2_normal(log2_tail), at_least(x, splat(0)));
+template <class V>
+HWY_INLINE V gelu(V x) {
+  const V size = at_most(absolute(x), splat(1000));
+  // The normal distribution's mass beyond `size` is 0.5 / root^8.
+  const V root = polynomial(size, 2.97867246e-06F, -1.71838637e-05F, 9.88580359e-05F, 0.000111078865F,
+                            0.000975609233F, 0.00860072859F, 0.044782985F, 0.0997336805F, 1.0F);
+  const V square = root * root, fourth = square * square;
+  return multiply_add(size / (fourth * fourth), splat(-0.5F), at_least(x, splat(0)));
 }
 
 constexpr int short_body_unrolling = 4;
@@ -134,6 +143,19 @@ HWY_INLINE void transform(Tile result, Tile x, Index rows, Index columns, const 
 template <Vector (*function)(Vector), int unrolled = 1>
 HWY_FLATTEN void unary(Tile result, const Tile* operands, Index rows, Index columns) {
   transform<unrolled>(result, operands[0], rows, columns, [](Vector x) HWY_ATTR { return function(x); });
+}
+
+template <Vector (*function)(Vector), Bunch (*bunch_function)(Bunch)>
+HWY_FLATTEN void unary_in_bunches(Tile result, const Tile* operands, Index rows, Index columns) {
+  const Tile x = operands[0];
+  for (Index row = 0; row < rows; ++row) {
+    const float* from = x.row<float>(row);
+    float* to = result.row<float>(row);
+    Index i = 0;
+    for (; i + Bunch::count * lanes <= columns; i += Bunch::count * lanes)
+      store_bunch(bunch_function(load_bunch(from + i)), to + i);
+    for (; i < columns; i += lanes) store(function(load(from + i, columns - i)), to + i, columns - i);
+  }
 }
 
 template <auto function, class T = float>
@@ -202,9 +224,9 @@ Loop find_vector_loop(Opcode opcode, DataType operand) {
     case Opcode::atan: return unary<arctangent>;
     case Opcode::tanh: return unary<hyperbolic_tangent>;
     case Opcode::erf: return unary<error_function>;
-    case Opcode::sigmoid: return unary<sigmoid>;
-    case Opcode::gelu: return unary<gelu>;
-    case Opcode::gelu_tanh: return unary<gelu_tanh>;
+    case Opcode::sigmoid: return unary_in_bunches<sigmoid, sigmoid>;
+    case Opcode::gelu: return unary_in_bunches<gelu, gelu>;
+    case Opcode::gelu_tanh: return unary_in_bunches<gelu_tanh, gelu_tanh>;
     case Opcode::add: return binary<sum>;
     case Opcode::sub: return binary<difference>;
     case Opcode::mul: return binary<product>;
@@ -219,7 +241,7 @@ Loop find_vector_loop(Opcode opcode, DataType operand) {
   }
 }
 
-Loop silu_loop() { return unary<silu>; }
+Loop silu_loop() { return unary_in_bunches<silu, silu>; }
 
 HWY_FLATTEN void apply_ramp(Ramp ramp, Tile result, Tile x, Index rows, Index columns) {
   transform<short_body_unrolling>(result, x, rows, columns, [ramp](Vector value) HWY_ATTR {

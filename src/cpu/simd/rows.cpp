@@ -11,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "cpu/simd/rows.cpp"
 #include <hwy/foreach_target.h>
 // The header below is read again for each instruction set.
-#include "cpu/simd/vector-inl.h"
+#include "cpu/simd/bunch-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stoker::kernels::HWY_NAMESPACE {
@@ -141,44 +141,75 @@ HWY_INLINE Vector biased(Vector score, Vector bias) {
   return hn::IfThenElse(bias <= splat(scalar::hiding_bias), bias, score + bias);
 }
 
-// Scales, biases and masks one vector of columns, and gives the greatest score of each.
-HWY_INLINE Vector complete_scores(const SoftmaxStep& step, Index column) {
-  Vector greatest = splat(-infinity);
-  for (Index key = 0; key < step.keys; ++key) {
+// Each of the functions below takes one vector of columns.
+
+HWY_INLINE void scale_and_bias(const SoftmaxStep& step, Index column) {
+  const auto update = [&](const auto& bias_of) HWY_ATTR {
+    for (Index key = 0; key < step.keys; ++key) {
+      float* at = step.scores + key * step.width + column;
+      store(biased(load(at) * splat(step.scale), bias_of(step.bias.row<float>(key))), at);
+    }
+  };
+  if (step.bias.data == nullptr) return update([](const float*) HWY_ATTR { return splat(0); });
+  if (step.is_bias_uniform) return update([](const float* row) HWY_ATTR { return splat(*row); });
+  update([column](const float* row) HWY_ATTR { return load(row + column); });
+}
+
+HWY_INLINE void hide_later_keys(const SoftmaxStep& step, Index column) {
+  for (Index key = std::max<Index>(step.horizon + column + 1, 0); key < step.keys; ++key) {
     float* at = step.scores + key * step.width + column;
-    Vector score = load(at) * splat(step.scale);
-    if (step.bias.data != nullptr) {
-      const float* biases = step.bias.row<float>(key);
-      const Vector bias = step.is_bias_uniform ? splat(*biases) : load(biases + column);
-      score = biased(score, bias);
-    }
-    if (const Index hidden = key - step.horizon - column; hidden > 0) {
-      score = hn::IfThenElse(hn::FirstN(floats, std::min(hidden, lanes)), splat(-infinity), score);
-    }
-    store(score, at);
-    greatest = hn::Max(greatest, score);
+    const Index hidden = std::min(key - step.horizon - column, lanes);
+    store(hn::IfThenElse(hn::FirstN(floats, hidden), splat(-infinity), load(at)), at);
   }
-  return greatest;
+}
+
+HWY_INLINE Vector greatest_score(const SoftmaxStep& step, Index column) {
+  Vector even = splat(-infinity), odd = load(step.scores + (step.keys - 1) * step.width + column);
+  for (Index key = 0; key + 1 < step.keys; key += 2) {
+    even = hn::Max(even, load(step.scores + key * step.width + column));
+    odd = hn::Max(odd, load(step.scores + (key + 1) * step.width + column));
+  }
+  return hn::Max(even, odd);
+}
+
+// Replaces the scores with their weights, and gives the sum of those.
+HWY_INLINE Vector weigh_scores(const SoftmaxStep& step, Index column, const auto& weigh) {
+  float* at = step.scores + column;
+  Vector total = splat(0);
+  Index key = 0;
+  for (; key + Bunch::count <= step.keys; key += Bunch::count, at += Bunch::count * step.width) {
+    const Bunch weights = weigh(load_bunch(at, step.width));
+    store_bunch(weights, at, step.width);
+    total += (weights.at[0] + weights.at[1]) + (weights.at[2] + weights.at[3]);
+  }
+  for (; key < step.keys; ++key, at += step.width) {
+    const Vector weight = weigh(load(at));
+    store(weight, at);
+    total += weight;
+  }
+  return total;
 }
 
 HWY_FLATTEN void advance_softmax(const SoftmaxStep& shared) {
   // A copy cannot be changed by the stores below, so it stays in registers.
   const SoftmaxStep step = shared;
+  // Such a scale keeps the order of the scores, and so can wait for the exponent.
+  const bool defers_scale = step.bias.data == nullptr && step.scale > 0 && step.scale <= 1;
+  const Vector factor = splat(std::numbers::log2e_v<float> * (defers_scale ? step.scale : 1));
   for (Index column = 0; column < step.width; column += lanes) {
+    if (!defers_scale) scale_and_bias(step, column);
+    hide_later_keys(step, column);
     const Vector before = load(step.greatest + column);
-    const Vector greatest = hn::Max(before, complete_scores(step, column));
+    const Vector greatest = hn::Max(before, greatest_score(step, column));
     const Vector shift = hn::IfThenZeroElse(greatest == splat(-infinity), greatest);
-    Vector total = splat(0);
-    for (Index key = 0; key < step.keys; ++key) {
-      float* at = step.scores + key * step.width + column;
-      const Vector weight = exp_of_negative(load(at) - shift);
-      store(weight, at);
-      total += weight;
-    }
-    const Vector decay = exp_of_negative(before - shift);
-    for (Index row = 0; row < step.depth; ++row) {
-      float* at = step.output + row * step.width + column;
-      store(load(at) * decay, at);
+    const auto weigh = [&](auto score) HWY_ATTR { return exp2_normal((score - shift) * factor); };
+    const Vector total = weigh_scores(step, column, weigh);
+    const Vector decay = weigh(before);
+    if (!hn::AllTrue(floats, hn::Or(before == greatest, before == splat(-infinity)))) {
+      for (Index row = 0; row < step.depth; ++row) {
+        float* at = step.output + row * step.width + column;
+        store(load(at) * decay, at);
+      }
     }
     store(hn::MulAdd(load(step.total + column), decay, total), step.total + column);
     store(greatest, step.greatest + column);

@@ -93,33 +93,45 @@ HWY_INLINE Vector at_least(Vector x, Vector low) { return hn::IfThenElse(x < low
 HWY_INLINE Vector at_most(Vector x, Vector high) { return hn::IfThenElse(x > high, high, x); }
 #endif
 
+HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector c) { return hn::MulAdd(a, b, c); }
+HWY_INLINE Vector absolute(Vector x) { return hn::Abs(x); }
+HWY_INLINE Vector shift_into_exponent(Vector x) {
+  return hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(words, x)));
+}
+
+// Below, V is a `Vector` or a `Bunch`.
+
 /// The coefficients start with that of the highest power.
-template <class... Rest>
-HWY_INLINE Vector polynomial(Vector x, float first, Rest... rest) {
-  Vector sum = splat(first);
-  ((sum = hn::MulAdd(sum, x, splat(rest))), ...);
+template <class V, class... Rest>
+HWY_INLINE V polynomial(V x, float first, Rest... rest) {
+  V sum = splat(first);
+  ((sum = multiply_add(sum, x, splat(rest))), ...);
   return sum;
 }
 
-/// An exponent of 2, from -127 to 128, cut at the nearest integer.
+/// An exponent of 2, cut at the nearest integer.
+template <class V>
 struct Exponent {
-  HWY_INLINE explicit Exponent(Vector x) {
-    // Adding this leaves that integer, biased as an exponent is, in the lowest bits.
-    const Vector rounder = splat(0x1.8p23F + 127);
-    const Vector biased = x + rounder;
-    fraction = x - (biased - rounder);
-    whole_power = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(words, biased)));
-  }
-
-  Vector fraction, whole_power;
+  V fraction, whole_power;
 };
 
-/// 2 to the power of an `x` that is at most 128. Results beyond the normal numbers, or nearly so, are zero or
-/// infinite.
-HWY_INLINE Vector exp2_normal(Vector x) {
-  const Exponent exponent(at_least(x, splat(-127)));
-  return exponent.whole_power * polynomial(exponent.fraction, 0.00132647273F, 0.00967151299F, 0.0555073358F,
-                                           0.240222424F, 0.693147004F, 1.0F);
+/// For an `x` from -127 to 128.
+template <class V>
+HWY_INLINE Exponent<V> cut_exponent(V x) {
+  // Adding this leaves the integer, biased as an exponent is, in the lowest bits.
+  const Vector rounder = splat(0x1.8p23F + 127);
+  const V biased = x + rounder;
+  return {x - (biased - rounder), shift_into_exponent(biased)};
+}
+
+/// Gives `addend` plus 2 to the power of an `x` that is at most 128. Powers beyond the normal numbers, or
+/// nearly so, are zero or infinite.
+template <class V>
+HWY_INLINE V exp2_normal(V x, float addend = 0) {
+  const auto [fraction, whole_power] = cut_exponent(at_least(x, splat(-127)));
+  const V rest =
+      polynomial(fraction, 0.00132647273F, 0.00967151299F, 0.0555073358F, 0.240222424F, 0.693147004F, 1.0F);
+  return multiply_add(whole_power, rest, splat(addend));
 }
 
 /// For an `x` that is not positive. Its error is small beside 1, which suits a softmax.
