@@ -76,17 +76,21 @@ HWY_INLINE void add_segment(Sums<rows, vectors>& sums, const Product& product, c
   };
   const std::byte* a[rows];
   STOKER_UNROLLED for (int row = 0; row < rows; ++row) a[row] = starts[row];
-  const float* end = b + product.depth * width * lanes;
   const Index step = product.a_step;
   Index offset = product.a_offset;
+  const auto add_word = [&]() HWY_ATTR {
+    // Were it to see through the offset, GCC would keep a pointer for each row of each word.
+    asm("" : "+r"(offset));
+    add_step<Words>(sums, [&](int row) { return as<float>(a[row] + offset); }, column);
+    offset += step;
+    b += width * lanes;
+  };
+  const float* end = b + product.depth * width * lanes;
+  for (Index word = product.depth & (words - 1); word > 0; --word) add_word();
   while (b != end) {
     // Narrow panels have no load to spare.
     if constexpr (vectors > 1 && vectors == width) prefetcher.advance(words);
-    STOKER_UNROLLED for (int word = 0; word < words; ++word, offset += step, b += width * lanes) {
-      // Were it to see through the offset, GCC would keep a pointer for each row of each word.
-      asm("" : "+r"(offset));
-      add_step<Words>(sums, [&](int row) { return as<float>(a[row] + offset); }, column);
-    }
+    STOKER_UNROLLED for (int word = 0; word < words; ++word) add_word();
   }
   STOKER_UNROLLED for (int row = 0; row < rows; ++row) {
     STOKER_UNROLLED for (int i = 0; i < vectors; ++i) sums.at[row][i] =
@@ -113,8 +117,7 @@ HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const Product& product, Index& row,
                                              Prefetcher& shared_prefetcher) {
   // Beside only twelve products, the loop's own instructions cost a sixth of a core that two threads share.
   if constexpr (constexpr int unrolled = 4; words == 1 && vectors == 2 && rows >= 4) {
-    if (product.region.columns == vectors * lanes && product.depth % unrolled == 0 &&
-        shared_prefetcher.step * unrolled <= Index{cache_line})
+    if (product.region.columns == vectors * lanes && shared_prefetcher.step * unrolled <= Index{cache_line})
       return multiply_tiles<Words, rows, vectors, unrolled>(product, row, end, shared_prefetcher);
   }
   Region region = product.region;
