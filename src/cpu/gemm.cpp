@@ -69,9 +69,8 @@ std::optional<NarrowMultiplier> choose_narrowing(const Contraction& contraction,
   if (contraction.result.type != DataType::fp32 || contraction.packed == nullptr || gemm.groups > 1 ||
       gemm.step != sizeof(float) || columns < least_narrow_columns || depth * columns < least_narrow_weights)
     return std::nullopt;
-  const auto bytes = contraction.has_byte_factors && gemm.segments == 1
-                         ? byte_multiplier(contraction.has_reduced_weights)
-                         : std::nullopt;
+  const auto bytes =
+      contraction.has_byte_factors ? byte_multiplier(contraction.has_reduced_weights) : std::nullopt;
   return bytes || !contraction.allow_bf16 ? bytes : bf16_multiplier();
 }
 

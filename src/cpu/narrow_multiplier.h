@@ -35,8 +35,8 @@ struct NarrowMultiplier : Multiplier {
 
 /// Rounds both factors to bf16.
 std::optional<NarrowMultiplier> bf16_multiplier();
-/// For integers: on the right those of int8, and on the left any that lie within 255 of the rest of their
-/// row. A row has one segment, of at most 65,536 elements. Reduced weights lie within 64 of 0.
+/// For integers: on the right those of int8, and on the left any that lie within 255 of 0 and of the rest of
+/// their row. A row has at most 65,536 elements. Reduced weights lie within 64 of 0.
 std::optional<NarrowMultiplier> byte_multiplier(bool has_reduced_weights);
 
 }  // namespace stoker::kernels

@@ -59,11 +59,12 @@ struct QuarterProduct {
   Subtraction meanwhile{};
 };
 
-/// The sizes of a panel's weights, as mean squares.
+/// The sizes of a panel's weights, as mean squares. All are zero if a weight is not finite.
 struct Spread {
   float least_row, least_column, greatest_column;
   /// The share of the weights that are under a thousandth of the greatest column's size.
   float negligible_share;
+  bool has_fractions;
 };
 
 struct QuarterRoutines {

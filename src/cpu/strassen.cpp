@@ -56,7 +56,8 @@ Spread Strassen::measure(const std::byte* panel, Index depth) {
 bool Strassen::are_even(const Spread& left_panel, const Spread& right_panel) {
   const auto fits = [](const Spread& panel, const Spread& other) {
     const float greatest = std::max(panel.greatest_column, other.greatest_column);
-    return is_comparable(panel.least_column, greatest, column_ratio) &&
+    // Sums of integers are relied on to be exact up to 2^24, which the method's own sums would pass first.
+    return panel.has_fractions && is_comparable(panel.least_column, greatest, column_ratio) &&
            is_comparable(panel.least_row, greatest, weight_row_ratio) &&
            panel.negligible_share <= most_negligible_share;
   };

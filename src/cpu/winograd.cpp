@@ -286,8 +286,8 @@ Index choose_winograd_side(const Contraction& contraction, const std::vector<Sli
   const auto is_plain = [](const Sliding& axis) {
     return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
   };
-  if (contraction.x.type != DataType::fp32 || contraction.packed == nullptr || groups != 1 ||
-      sliding.size() < 2 || sliding.size() > 3 ||
+  if (contraction.x.type != DataType::fp32 || contraction.packed == nullptr || contraction.has_byte_factors ||
+      groups != 1 || sliding.size() < 2 || sliding.size() > 3 ||
       !std::ranges::all_of(std::span(sliding).last(2), is_plain) ||
       contraction.x.dims.back() < least_channels) {
     return 1;

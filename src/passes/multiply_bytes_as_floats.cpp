@@ -6,6 +6,7 @@
 #include "ir/builder.h"
 #include "ir/rewrite.h"
 #include "passes/passes.h"
+#include "passes/shifted_bytes.h"
 
 namespace stoker::passes {
 namespace {
@@ -34,14 +35,19 @@ std::optional<Bounds> stored_bounds(Edge x) {
   return x->operands[0]->type == DataType::int8 ? Bounds{-128, 127} : Bounds{0, 255};
 }
 
-// The greatest magnitude of such values less their zero point, or else infinity.
-std::int64_t magnitude(Edge x) {
+// Of such values less their zero point.
+std::optional<Bounds> centered_bounds(Edge x) {
   while (x->is<Reshape, Transpose, Broadcast>()) x = x->operands[0];
   const bool is_shifted = x->is_map(Opcode::sub);
   const std::optional<Bounds> stored = stored_bounds(is_shifted ? x->operands[0] : x);
   const std::optional<Bounds> zero = is_shifted ? stored_bounds(x->operands[1]) : Bounds{0, 0};
-  if (!stored || !zero) return shape::infinity;
-  return std::max({stored->max - zero->min, zero->max - stored->min, std::int64_t{1}});
+  if (!stored || !zero) return std::nullopt;
+  return Bounds{stored->min - zero->max, stored->max - zero->min};
+}
+
+std::int64_t magnitude(Edge x) {
+  const std::optional<Bounds> bounds = centered_bounds(x);
+  return bounds ? std::max({bounds->max, -bounds->min, std::int64_t{1}}) : shape::infinity;
 }
 
 Edge multiply_in_parts(Edge a, Edge b, std::int64_t longest) {
@@ -68,20 +74,26 @@ std::optional<std::int64_t> largest_term(Edge contraction) {
 
 // The same, only for a MatMul.
 std::optional<std::int64_t> largest_matmul_term(Edge x) {
-  constexpr std::int64_t deepest = 1 << 16;
   if (!x->is<MatMul>() || x->type != DataType::int32) return std::nullopt;
   const Dim& depth = x->operands[0]->shape.back();
-  return depth.is_constant() && depth.value() <= deepest ? largest_term(x) : std::nullopt;
+  return depth.is_constant() && depth.value() <= deepest_byte_product ? largest_term(x) : std::nullopt;
 }
 
-// Other convolutions may go to Winograd's method, which is not exact.
-bool is_exact_conv_of_bytes(Edge x) {
+bool has_byte_kernel(Edge conv) {
+  const std::optional<Bounds> weights = centered_bounds(conv->operands[1]);
+  return weights && weights->min >= -128 && weights->max <= 127 && is_shifted_bytes(conv->operands[0]);
+}
+
+bool is_float_conv_enough(Edge x, bool may_round) {
   const auto* conv = x->as<Conv>();
   if (conv == nullptr || x->type != DataType::int32) return false;
   const Dim depth = shape::product(std::span(x->operands[1]->shape).subspan(1));
-  if (!depth.is_constant() || (conv->groups == 1 && depth != x->operands[1]->shape.back())) return false;
-  const std::optional<std::int64_t> largest = largest_term(x);
-  return largest && depth.value() <= largest_sum / *largest;
+  if (!depth.is_constant() || depth.value() > deepest_byte_product) return false;
+  // Winograd's method is not exact.
+  const bool may_go_to_winograd =
+      conv->groups == 1 && depth != x->operands[1]->shape.back() && !has_byte_kernel(x);
+  const std::optional<std::int64_t> largest = may_go_to_winograd ? std::nullopt : largest_term(x);
+  return largest && depth.value() * *largest <= (may_round && has_byte_kernel(x) ? INT32_MAX : largest_sum);
 }
 
 }  // namespace
@@ -93,7 +105,9 @@ GraphPtr multiply_bytes_as_floats(const Graph& graph) {
     return uses.only_user(x) && is_cast_to_fp32(uses.only_user(x));
   };
   return rewrite(graph, [&](Graph& copy, Edge old, const Edges& in) {
-    if (is_exact_conv_of_bytes(old)) {
+    const Edge user = uses.only_user(old);
+    const Edge biased = user && user->is_map(Opcode::add) ? user : old;
+    if (is_float_conv_enough(old, is_only_rounded(biased))) {
       const Edges factors{cast(in[0], DataType::fp32), cast(in[1], DataType::fp32)};
       return cast(copy.add(old->op, factors, {DataType::fp32, old->shape}), DataType::int32);
     }

@@ -46,8 +46,8 @@ ir::GraphPtr recover_functions(const ir::Graph& graph);
 ir::GraphPtr recover_attention(const ir::Graph& graph, const Care& care);
 
 /// Gives the matrix products of quantized models to the fp32 kernels, in parts so short that every sum is
-/// exact, unless it is only cast to fp32. It does the same for pointwise and grouped convolutions that are as
-/// short. It needs fp32 results to be stored as such.
+/// exact, unless it is only cast to fp32. It does the same for convolutions that are as short, or that only
+/// gain a bias before such a cast. It needs fp32 results to be stored as such.
 ir::GraphPtr multiply_bytes_as_floats(const ir::Graph& graph);
 
 /// What a target's kernel for norms can do, which decides the norms that are taken apart where they would

@@ -253,6 +253,27 @@ TEST(CpuConv, AgreesWithPlainLoops) {
   }
 }
 
+TEST(CpuConv, BytesLessTheirZeroPointAreExact) {
+  for (int seed = 0; seed < 45; ++seed) {
+    Trial trial(seed);
+    const DataType type = trial.one_of({DataType::uint8, DataType::int8});
+    const Index least = type == DataType::int8 ? -128 : 0, high = trial.one_of<Index>({64, 127});
+    const ir::Sliding axis{trial.one_of<Index>({1, 3, 3, 5}), trial.between(1, 2), 1, trial.between(0, 2), 2};
+    const Index side = trial.between(3, 12), channels = trial.one_of<Index>({3, 16, 21, 40});
+    const Array stored = trial.integers(type, {1, side, side, channels}, least, least + 255);
+    const Array zero = trial.integers(type, {}, least, least + 255);
+    const Array weights =
+        trial.integers(DataType::fp32, {trial.between(16, 40), axis.size, axis.size, channels}, -high, high);
+    const Edge shifted =
+        ir::cast(trial.input(stored, true), DataType::int32) - ir::cast(trial.input(zero), DataType::int32);
+    const Edge y = ir::conv(ir::cast(shifted, weights.type), trial.constant(weights), {axis, axis}, 1);
+    const Array x(weights.type, stored.shape, [&](const Shape& i) { return stored.at(i) - zero[0]; });
+    const Index count = ir::slide_count(side, axis).value();
+    ASSERT_TRUE(agree(run_at_any_precision(trial, y),
+                      conv_reference(x, weights, {axis, axis}, 1, {1, count, count, weights.shape[0]})));
+  }
+}
+
 TEST(CpuConv, DepthwiseFiltersAndSmallGroupsOfEveryWidth) {
   for (int seed = 0; seed < 150; ++seed) {
     Trial trial(seed);

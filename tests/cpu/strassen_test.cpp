@@ -82,7 +82,8 @@ TEST(Strassen, FinishesEachSumOnce) {
     Trial trial(avx2_seed(i));
     const Index rows = 49 + i, depth = i % 2 == 0 ? 800 : 128, columns = 768;
     const Array x = trial.integers(DataType::fp32, {rows, depth});
-    Array weights = trial.integers(DataType::fp32, {depth, columns}, 1, 3);
+    const Array weights(DataType::fp32, {depth, columns},
+                        [&](const Shape&) { return trial.between(-3, 2) + 0.5; });
     const Array bias = trial.integers(DataType::fp32, {columns});
     const Array residual = trial.integers(DataType::fp32, {rows, columns});
     const auto layer = [&](Edge right) {
@@ -92,10 +93,25 @@ TEST(Strassen, FinishesEachSumOnce) {
       y = ir::map(Opcode::max, {y, trial.constant(Array(DataType::fp32, {}))});
       return ir::map(Opcode::mul, {y, y});
     };
-    // Weights that vary take the direct method, and both are exact on small integers.
+    // Weights that vary take the direct method, and both are exact on small multiples of a half.
     const auto results = trial.run({layer(trial.constant(weights)), layer(trial.input(weights, true))});
     EXPECT_TRUE(agree(results[0], results[1]));
   }
+}
+
+TEST(Strassen, LeavesSumsOfIntegersExact) {
+  Trial trial(avx2_seed(0));
+  constexpr Index rows = 48, depth = 256, columns = 768;
+  // These signs make the method's sums as large as they can be.
+  const Array x(DataType::fp32, {rows, depth},
+                [&](const Shape& i) { return trial.between(250, 255) * (i[0] < rows / 2 ? -1 : 1); });
+  const Array weights(DataType::fp32, {depth, columns}, [&](const Shape& i) {
+    return trial.between(250, 255) * (i[0] < depth / 2 && i[1] % 32 >= 16 ? -1 : 1);
+  });
+  const Edge input = trial.input(x, true);
+  const auto results =
+      trial.run({ir::matmul(input, trial.constant(weights)), ir::matmul(input, trial.input(weights, true))});
+  EXPECT_TRUE(agree(results[0], results[1]));
 }
 
 TEST(Strassen, KeepsUnevenFactorsApart) {

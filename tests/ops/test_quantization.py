@@ -34,14 +34,28 @@ def test_convolution_with_a_scale_for_each_channel(device):
     assert_as_onnxruntime(*case, device)
 
 
+@pytest.mark.parametrize("precision", ["fp32", "tf32"])
+@pytest.mark.parametrize(("depth", "stride"), [(3, 2), (32, 1), (130, 1)])
+def test_quantized_convolutions_of_signed_weights_round_as_integers_would(depth, stride, precision, device):
+    x, weights, bias = codes(np.uint8, 2, depth, 14, 14), codes(np.int8, 48, depth, 3, 3), codes(np.int16, 48)
+    scale, one = np.float32(2**12), np.float32(1)
+    operands = x, one, np.uint8(117), weights, one, np.int8(0), scale, np.uint8(128), bias.astype(np.int32)
+    model, feeds = one_node("QLinearConv", *operands, pads=[1] * 4, strides=[stride] * 2)
+    factors = [torch.tensor(array).double() for array in (x - 117.0, weights, bias)]
+    expected = (torch.conv2d(*factors, stride, 1) / scale).round().add(128).clamp(0, 255)
+    np.testing.assert_array_equal(run(model, feeds, device, precision=precision)[0], expected.byte())
+
+
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
 @pytest.mark.parametrize(
-    ("depth", "side", "groups"), [(1, 5, 24), (3, 3, 8), (258, 1, 1), (300, 1, 1), (16, 3, 1)]
+    ("depth", "side", "groups"),
+    [(1, 5, 24), (3, 3, 8), (258, 1, 1), (300, 1, 1), (16, 3, 1), (57, 3, 1), (70, 3, 1)],
 )
-def test_integer_convolutions_are_exact_at_their_greatest_sums(depth, side, groups, precision, device):
+def test_integer_convolutions_are_exact_at_their_greatest_sums(depth, side, groups, dtype, precision, device):
     x, weights = (
         codes(np.uint8, 1, depth * groups, 12, 12) | 0xFC,
-        codes(np.uint8, 24, depth, side, side) | 0xFC,
+        codes(dtype, 24, depth, side, side) & 3 | np.iinfo(dtype).max - 3,
     )
     model, feeds = one_node("ConvInteger", x, weights, group=groups)
     expected = torch.conv2d(torch.tensor(x).double(), torch.tensor(weights).double(), groups=groups)

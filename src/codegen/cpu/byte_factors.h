@@ -14,7 +14,8 @@ struct ByteWeights {
   bool are_reduced;
 };
 
-/// The constant weights of a MatMul of fp32 whose factors are bytes, as `CpuStep::has_byte_factors` asks.
-std::optional<ByteWeights> byte_weights(ir::Edge product);
+/// The constant weights of a MatMul or Conv of fp32 whose factors are bytes, as `CpuStep::has_byte_factors`
+/// asks.
+std::optional<ByteWeights> byte_weights(ir::Edge contraction, const Dim& depth);
 
 }  // namespace stoker::codegen::cpu

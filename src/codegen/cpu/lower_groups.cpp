@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "base/data_type.h"
-#include "codegen/cpu/byte_factors.h"
 #include "codegen/cpu/lowering.h"
 
 namespace stoker::codegen::cpu {
@@ -102,16 +101,22 @@ View Lowering::lower_anchor(const Group& group) {
 }
 
 // Half weights are widened as they are packed.
-View Lowering::contraction_weights(Edge node, DataType type) {
+View Lowering::contraction_weights(Edge node, DataType type, const std::optional<ByteWeights>& bytes) {
+  if (bytes) return steps_.weight(DataType::bf16, node->operands[1]->shape, bytes->halves);
   const View& weights = operand(node, 1);
   return arithmetic_type(weights.type) == type ? weights : steps_.as_type(weights, type);
 }
 
+void Lowering::describe_factors(plan::CpuStepT& step, Edge node, const std::optional<ByteWeights>& bytes) {
+  step.allow_bf16 = rounding_.allows_bf16(node);
+  step.has_byte_factors = bytes.has_value();
+  step.has_reduced_weights = bytes && bytes->are_reduced;
+}
+
 void Lowering::add_matmul(Edge node, const View& result, const std::optional<Program>& epilogue) {
   const View a = steps_.as_type(operand(node, 0), result.type);
-  const std::optional<ByteWeights> bytes = byte_weights(node);
-  const View b = bytes ? steps_.weight(DataType::bf16, node->operands[1]->shape, bytes->halves)
-                       : contraction_weights(node, result.type);
+  const std::optional<ByteWeights> bytes = byte_weights(node, node->operands[1]->shape.end()[-2]);
+  const View b = contraction_weights(node, result.type, bytes);
   Dims a_shape = result.shape;
   a_shape.back() = a.shape.back();
   Dims b_shape = b.shape;
@@ -119,20 +124,20 @@ void Lowering::add_matmul(Edge node, const View& result, const std::optional<Pro
   plan::CpuStepT& step =
       steps_.add(CpuOperation::matmul, result, {a.broadcast(a_shape), b.broadcast(b_shape)}, epilogue,
                  2 * a_shape.back());
-  step.allow_bf16 = rounding_.allows_bf16(node);
-  step.has_byte_factors = bytes.has_value();
-  step.has_reduced_weights = bytes && bytes->are_reduced;
+  describe_factors(step, node, bytes);
 }
 
 void Lowering::add_conv(Edge node, const View& result, const std::optional<Program>& epilogue) {
   const View x = steps_.conform(operand(node, 0), result.type, &View::is_packed);
-  View weights = contraction_weights(node, result.type);
+  const Dim depth = product(std::span(node->operands[1]->shape).subspan(1));
+  const std::optional<ByteWeights> bytes =
+      node->as<ir::Conv>()->groups == 1 ? byte_weights(node, depth) : std::nullopt;
+  View weights = contraction_weights(node, result.type, bytes);
   weights = steps_.conform(weights, weights.type, &View::is_dense);
-  const Dim depth = product(std::span(weights.shape).subspan(1));
   plan::CpuStepT& step = steps_.add(CpuOperation::conv, result, {x, weights}, epilogue, 2 * depth);
   step.sliding = describe(node->as<ir::Conv>()->axes);
   step.groups = node->as<ir::Conv>()->groups;
-  step.allow_bf16 = rounding_.allows_bf16(node);
+  describe_factors(step, node, bytes);
 }
 
 void Lowering::add_normalize(Edge node, const View& x, const View& result,

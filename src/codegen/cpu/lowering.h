@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "codegen/cpu/byte_factors.h"
 #include "codegen/cpu/fusion.h"
 #include "codegen/cpu/placement.h"
 #include "codegen/cpu/step_writer.h"
@@ -79,7 +80,8 @@ class Lowering {
   void add_matmul(Edge node, const View& result, const std::optional<Program>& epilogue);
   void add_conv(Edge node, const View& result, const std::optional<Program>& epilogue);
   void add_normalize(Edge node, const View& x, const View& result, const std::optional<Program>& epilogue);
-  View contraction_weights(Edge node, DataType type);
+  View contraction_weights(Edge node, DataType type, const std::optional<ByteWeights>& bytes);
+  void describe_factors(plan::CpuStepT& step, ir::Edge node, const std::optional<ByteWeights>& bytes);
 
   const Stretch& stretch_;
   PlanBuilder& plan_;

@@ -73,8 +73,8 @@ std::optional<NarrowMultiplier> bf16_multiplier() { return std::nullopt; }
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
 namespace {
 
-// A row is stored as unsigned bytes less its least element, which follows it. A column is followed by its
-// sum.
+// A row is stored as unsigned bytes less its least element or 0, which follows it. A column is followed by
+// its sum.
 struct ByteWords {
   static HWY_INLINE Vector add_products(Vector sum, Vector left, Vector right) {
 #if HWY_TARGET == HWY_AVX3
@@ -126,32 +126,36 @@ struct ShortWords {
 
 HWY_INLINE Ints load_integers(const float* from, Index count) { return hn::NearestInt(load(from, count)); }
 
-HWY_FLATTEN void shift_rows(Tile to, const SegmentedRows& from) {
-  constexpr hn::Rebind<std::uint8_t, Floats> bytes;
-  const Index depth = from.depth;
-  for (Index row = 0; row < from.rows; ++row) {
-    const float* x = as<float>(from.starts[row]);
-    auto* shifted = to.row<std::uint8_t>(row);
-    Ints least = hn::NearestInt(splat(*x));
-    for_each_vector(depth, [&](Index i, Index count) HWY_ATTR {
-      least = hn::IfThenElse(hn::FirstN(ints, count), hn::Min(least, load_integers(x + i, count)), least);
-    });
-    least = hn::MinOfLanes(ints, least);
-    // What pads the last word meets zeros.
-    for_each_vector(depth, [&](Index i, Index count) HWY_ATTR {
-      hn::StoreU(hn::DemoteTo(bytes, load_integers(x + i, count) - least), bytes, shifted + i);
-    });
-    to.row<std::int32_t>(row)[ceil_div(depth, 4)] = hn::GetLane(least);
+// Calls `use(integers, position)` for each vector of a row, in order.
+HWY_INLINE void for_each_in_row(const SegmentedRows& from, Index row, const auto& use) {
+  for (Index segment = 0; segment < from.segments; ++segment) {
+    const float* x = as<float>(from.starts[segment * from.rows + row]);
+    for_each_vector(from.depth, [&](Index i, Index count)
+                                    HWY_ATTR { use(load_integers(x + i, count), segment * from.depth + i); });
   }
 }
 
-HWY_FLATTEN void shorten_rows(Tile to, const SegmentedRows& from) {
-  constexpr hn::Rebind<std::int16_t, Floats> shorts;
+HWY_FLATTEN void shift_rows(Tile to, const SegmentedRows& shared) {
+  constexpr hn::Rebind<std::uint8_t, Floats> bytes;
+  const SegmentedRows from = shared;
   for (Index row = 0; row < from.rows; ++row) {
-    const float* x = as<float>(from.starts[row]);
-    auto* shortened = to.row<std::int16_t>(row);
-    for_each_vector(from.depth, [&](Index i, Index count) HWY_ATTR {
-      hn::StoreU(hn::DemoteTo(shorts, load_integers(x + i, count)), shorts, shortened + i);
+    Ints least = hn::Zero(ints);
+    for_each_in_row(from, row, [&](Ints x, Index) HWY_ATTR { least = hn::Min(least, x); });
+    least = hn::MinOfLanes(ints, least);
+    // What pads the last word meets zeros.
+    for_each_in_row(from, row, [&, shifted = to.row<std::uint8_t>(row)](Ints x, Index at) HWY_ATTR {
+      hn::StoreU(hn::DemoteTo(bytes, x - least), bytes, shifted + at);
+    });
+    to.row<std::int32_t>(row)[ceil_div(from.segments * from.depth, 4)] = hn::GetLane(least);
+  }
+}
+
+HWY_FLATTEN void shorten_rows(Tile to, const SegmentedRows& shared) {
+  constexpr hn::Rebind<std::int16_t, Floats> shorts;
+  const SegmentedRows from = shared;
+  for (Index row = 0; row < from.rows; ++row) {
+    for_each_in_row(from, row, [&, shortened = to.row<std::int16_t>(row)](Ints x, Index at) HWY_ATTR {
+      hn::StoreU(hn::DemoteTo(shorts, x), shorts, shortened + at);
     });
   }
 }

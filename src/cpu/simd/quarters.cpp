@@ -116,17 +116,22 @@ HWY_FLATTEN Spread measure(const float* panel, Index depth) {
     right += second;
     least_row = hn::Min(least_row, hn::SumOfLanes(floats, first + second));
   }
-  if (!std::isfinite(sum_of_lanes(left + right))) return {0, 0, infinity, 1};
+  if (!std::isfinite(sum_of_lanes(left + right))) return {};
 
   const auto rows = static_cast<float>(depth);
   const float greatest = hn::GetLane(hn::MaxOfLanes(floats, hn::Max(left, right))) / rows;
   const Vector negligible = splat(std::sqrt(greatest) / 1000);
   std::size_t count = 0;
-  for (const float* at = panel; at != end; at += lanes)
+  Vector fractions = splat(0);
+  for (const float* at = panel; at != end; at += lanes) {
     count += hn::CountTrue(floats, hn::Abs(load(at)) < negligible);
-  return {hn::GetLane(least_row) / quarter_columns,
-          hn::GetLane(hn::MinOfLanes(floats, hn::Min(left, right))) / rows, greatest,
-          static_cast<float>(count) / (rows * quarter_columns)};
+    fractions += hn::Abs(load(at) - hn::Round(load(at)));
+  }
+  return {.least_row = hn::GetLane(least_row) / quarter_columns,
+          .least_column = hn::GetLane(hn::MinOfLanes(floats, hn::Min(left, right))) / rows,
+          .greatest_column = greatest,
+          .negligible_share = static_cast<float>(count) / (rows * quarter_columns),
+          .has_fractions = sum_of_lanes(fractions) > 0};
 }
 
 }  // namespace

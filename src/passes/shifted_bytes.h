@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace stoker::passes {
+
+/// Sums of this many products of bytes fit int32.
+inline constexpr std::int64_t deepest_byte_product = 1 << 16;
+
+/// Whether `x` holds bytes, perhaps less one zero point of their type, that have since been only moved or
+/// widened.
+bool is_shifted_bytes(ir::Edge x);
+
+}  // namespace stoker::passes
