@@ -140,16 +140,17 @@ class BlockedProduct {
     blocking_.for_each(call, work_, [&](Blocking::Block block, std::byte* memory) {
       block.first_panel *= bundle_;
       block.end_panel = std::min(block.end_panel * bundle_, panels_.size());
-      run_block(call, block, memory);
+      run_block(call, block, memory, strassen_.has_value());
     });
   }
 
   bool can_run_rows() const { return constant_weights_ != nullptr && packed_batches_.elements() == 1; }
 
+  // Timing decides where these rows begin, and under Strassen's method that would decide their bits.
   void run_rows(const Call& call, Rows rows) const {
     for (Index row = rows.begin; row < rows.end; row += blocking_.most_rows()) {
       run_block(call, {0, row, std::min(blocking_.most_rows(), rows.end - row), 0, panels_.size()},
-                call.memory_of(0));
+                call.memory_of(0), false);
     }
   }
 
@@ -178,21 +179,20 @@ class BlockedProduct {
     return std::clamp(most, least_block_rows, most_block_rows);
   }
 
-  bool is_even_pair(Index first) const {
+  bool is_balanced_pair(Index first) const {
     const Spread* spreads = as<Spread>(constant_weights_ + packed_bytes()) + first;
-    return are_whole(first, 2) && Strassen::are_even(spreads[0], spreads[1]);
+    return are_whole(first, 2) && Strassen::are_balanced(spreads[0], spreads[1]);
   }
 
   void consider_strassen(Index rows, int threads) {
+    if (gemm_.segments > 1 || gemm_.step != sizeof(float)) return;
     const Index pairs = ceil_div(panels_.size(), 2);
     const Blocking blocking(1, rows, pairs, Strassen::most_rows, threads);
-    const Index even_pairs = std::ranges::count_if(std::views::iota(Index{0}, pairs),
-                                                   [&](Index pair) { return is_even_pair(2 * pair); });
+    const Index balanced_pairs = std::ranges::count_if(
+        std::views::iota(Index{0}, pairs), [&](Index pair) { return is_balanced_pair(2 * pair); });
     const Index thread_columns =
-        even_pairs * 2 * panel_columns() * std::min<Index>(blocking.blocks(), threads) / threads;
-    if (gemm_.segments > 1 || gemm_.step != sizeof(float) ||
-        !Strassen::pays(blocking.most_rows(), thread_columns))
-      return;
+        balanced_pairs * 2 * panel_columns() * std::min<Index>(blocking.blocks(), threads) / threads;
+    if (!Strassen::pays(blocking.most_rows(), thread_columns)) return;
     strassen_.emplace(blocking.most_rows(), depth_);
     blocking_ = blocking;
     bundle_ = 2;
@@ -266,7 +266,8 @@ class BlockedProduct {
            offset_of(packed_batches_, packed_batches_.rank(), block.batch);
   }
 
-  void run_block(const Call& call, const Blocking::Block& block, std::byte* memory) const {
+  void run_block(const Call& call, const Blocking::Block& block, std::byte* memory,
+                 bool tries_strassen) const {
     const auto& [batch, row, rows, first_panel, end_panel, is_resumed] = block;
     const Tile narrowed{memory + own_weight_bytes() + strassen_bytes(), narrow_row_bytes_};
     auto* starts = narrowed.row<const std::byte*>(rows);
@@ -276,7 +277,7 @@ class BlockedProduct {
       gemm_.locate(starts, reinterpret_cast<std::byte*>(starts + rows * gemm_.segments), call.operands[0],
                    row, rows);
       ahead = next_rows(output, starts[rows * gemm_.segments - 1] + gemm_.depth * gemm_.step, row, rows);
-      if (strassen_) strassen_->begin_block(memory, {starts, starts + rows});
+      if (tries_strassen) strassen_->begin_block(memory, {starts, starts + rows});
       if (narrow_) {
         narrow_->narrow_rows(narrowed, {starts, rows, gemm_.segments, gemm_.depth});
         for (Index i = 0; i < rows; ++i) starts[i] = narrowed.row<std::byte>(i);
@@ -284,11 +285,13 @@ class BlockedProduct {
     }
 
     const std::byte* weights = find_weights(call, block, memory);
+    const bool takes_pairs = tries_strassen && Strassen::takes_block(memory);
     Region done{row, rows, panels_[first_panel].column, 0};
     for (Index i = first_panel; i < end_panel;) {
-      const Index count = are_bundled(i, memory) ? bundle_ : 1;
+      const bool is_pair = takes_pairs && i % 2 == 0 && is_balanced_pair(i);
+      const Index count = is_pair || (!strassen_ && i % bundle_ == 0 && are_whole(i, bundle_)) ? bundle_ : 1;
       const Region region{row, rows, panels_[i].column, count * panels_[i].columns};
-      if (strassen_ && count > 1) {
+      if (is_pair) {
         strassen_->multiply(memory, weights + panels_[i].offset, output, region);
       } else {
         run_panels(output, starts, weights, panels_[i], region,
@@ -306,11 +309,6 @@ class BlockedProduct {
     if (first + count > panels_.size()) return false;
     const Panels::Panel &panel = panels_[first], &last = panels_[first + count - 1];
     return panel.group == last.group && last.column + last.columns - panel.column == count * panel_columns();
-  }
-
-  bool are_bundled(Index first, const std::byte* memory) const {
-    if (bundle_ == 1 || first % bundle_ != 0) return false;
-    return strassen_ ? Strassen::takes_block(memory) && is_even_pair(first) : are_whole(first, bundle_);
   }
 
   // `panel` is the first of those that the region covers.
@@ -347,7 +345,7 @@ class BlockedProduct {
   Epilogue epilogue_;
   /// The distinct matrices of the weights; and for each batch of the result, where its matrix is packed.
   Layout source_batches_, packed_batches_;
-  /// The panels that are shared out together, and multiplied together if they are whole.
+  /// The panels that are shared out together: those that a lone row meets at once, or a pair for `strassen_`.
   Index bundle_ = 1;
   std::optional<Strassen> strassen_;
   Blocking blocking_;
@@ -356,7 +354,8 @@ class BlockedProduct {
   /// Small matrices that vary, and that each meet one block, are packed by that block, and so stay in cache.
   bool packs_in_blocks_ = false;
   const std::byte* constant_weights_ = nullptr;
-  /// Whether a `Spread` for each panel follows them, for any layer that shares them and has enough rows.
+  /// Whether a `Spread` for each panel follows them. Only the weights' shape decides, so all who share them
+  /// agree.
   bool has_spreads_ = false;
 };
 

@@ -37,6 +37,11 @@ struct RowPair {
   float upper_squares = 0, lower_squares = 0;
 };
 
+/// Counts among a sample of a row's elements.
+struct Census {
+  Index nonzero, large;
+};
+
 struct QuarterProduct {
   /// `difference` becomes `minuend - subtrahend`. All have the shape of a right factor.
   struct Subtraction {
@@ -71,6 +76,7 @@ struct QuarterRoutines {
   /// Reads two halves of each row, and moves on. Row i of `to` takes the left factor of product i, in strands
   /// `pitch` apart.
   void (*write_left_factors)(Tile to, Index pitch, RowPair& rows, Index half);
+  Census (*take_census)(const float* row, Index depth, float least_size);
   /// The products' left factors follow one another from `left`. `ahead` is fetched meanwhile.
   void (*multiply)(std::span<const QuarterProduct> products, const float* left, Index rows, Index depth,
                    const Ahead& ahead);

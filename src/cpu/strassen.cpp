@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "cpu/memory.h"
 
@@ -19,6 +20,8 @@ constexpr Index most_chunk_depth = 768;
 
 // How many times smaller than the greatest a row of x, and a column and a row of the weights, may be.
 constexpr float x_row_ratio = 8, column_ratio = 4, weight_row_ratio = 16;
+// A third of the elements of a row of x, zeros aside, are to be within this ratio of its root mean square.
+constexpr float x_element_ratio = 32;
 // Sparse weights keep parts of x apart, which may differ greatly in size.
 constexpr float most_negligible_share = 1.0F / 64;
 
@@ -53,7 +56,7 @@ Spread Strassen::measure(const std::byte* panel, Index depth) {
   return quarter_routines().value().measure(as<float>(panel), depth);
 }
 
-bool Strassen::are_even(const Spread& left_panel, const Spread& right_panel) {
+bool Strassen::are_balanced(const Spread& left_panel, const Spread& right_panel) {
   const auto fits = [](const Spread& panel, const Spread& other) {
     const float greatest = std::max(panel.greatest_column, other.greatest_column);
     // Sums of integers are relied on to be exact up to 2^24, which the method's own sums would pass first.
@@ -75,6 +78,13 @@ Index Strassen::thread_bytes() const {
   return Index{sizeof(Memory)} + quarter_products * ceil_div(block_rows_, 2) * depth_ / 2 * size;
 }
 
+bool Strassen::is_balanced(const std::byte* row, float squares, float partner_squares) const {
+  if (!is_comparable(squares, partner_squares, x_row_ratio)) return false;
+  const float least_size = std::sqrt(squares / static_cast<float>(depth_)) / x_element_ratio;
+  const auto [nonzero, large] = routines_.take_census(as<float>(row), depth_, least_size);
+  return 3 * large > nonzero;
+}
+
 // Of an odd number of rows, the middle one is in both halves.
 void Strassen::begin_block(std::byte* memory, std::span<const std::byte* const> rows) const {
   Memory& own = *as<Memory>(memory);
@@ -92,8 +102,8 @@ void Strassen::begin_block(std::byte* memory, std::span<const std::byte* const> 
         routines_.write_left_factors({reinterpret_cast<std::byte*>(to), half_rows * chunk.half * size},
                                      tiles.height(tile) * RowTiles::strand * size, pair, chunk.half);
       }
-      if (!is_comparable(pair.upper_squares, pair.lower_squares, x_row_ratio) ||
-          !is_comparable(pair.lower_squares, pair.upper_squares, x_row_ratio))
+      if (!is_balanced(rows[row], pair.upper_squares, pair.lower_squares) ||
+          !is_balanced(rows.last(half_rows)[row], pair.lower_squares, pair.upper_squares))
         return;
     }
   }
@@ -125,8 +135,7 @@ void Strassen::multiply(std::byte* memory, const std::byte* panels, const Output
     const Index quarter = chunk.half * quarter_columns;
     const float *w11 = as<float>(panels) + chunk.start * quarter_columns, *w21 = w11 + quarter;
     const float *w12 = w11 + panel_floats, *w22 = w12 + quarter;
-    // The left factors are x11, x12, s2, x11 - x21, x22, s1 and x12 - s2, where s1 = x21 + x22 and s2 = s1 -
-    // x11.
+    // In the order of `write_left_factors`. Both t2 and u are overwritten once their first value is spent.
     const std::array<QuarterProduct, quarter_products> products{
         {{.right = w11, .to = partial(u), .meanwhile = {t1, w12, w11}},
          {.right = w21, .carried = u, .to = result(false, false), .meanwhile = {t2, w22, t1}},

@@ -5,7 +5,7 @@
 // halves of the weights are two ordinary panels, so they take no more memory.
 //
 // The sums mix rows of x, and both rows and columns of the weights, so rounding passes from the large ones to
-// the small. The method is therefore used only on factors that are even: where those are all of about one
+// the small. The method is therefore used only on factors that are balanced: where those are all of about one
 // size.
 
 #include <optional>
@@ -28,12 +28,12 @@ class Strassen {
 
   /// For a whole panel of a depth that suits.
   static Spread measure(const std::byte* panel, Index depth);
-  static bool are_even(const Spread& left_panel, const Spread& right_panel);
+  static bool are_balanced(const Spread& left_panel, const Spread& right_panel);
 
   Strassen(Index block_rows, Index depth);
 
   Index thread_bytes() const;
-  /// Writes a block's left factors to `memory`, if it is even and not too short.
+  /// Writes a block's left factors to `memory`, if it is balanced and not too short.
   void begin_block(std::byte* memory, std::span<const std::byte* const> rows) const;
   static bool takes_block(const std::byte* memory);
   /// Multiplies that block with the two panels that start at `panels`.
@@ -46,6 +46,8 @@ class Strassen {
   struct Chunk {
     Index start, half;
   };
+
+  bool is_balanced(const std::byte* row, float squares, float partner_squares) const;
 
   QuarterRoutines routines_;
   Index block_rows_, depth_;

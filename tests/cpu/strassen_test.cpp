@@ -65,7 +65,7 @@ TEST(Strassen, MultipliesBlocksOfAnyHeight) {
 }
 
 // The two halves of x take different sums, so equal rows round differently only under this method.
-TEST(Strassen, IsUsedOnEvenFactors) {
+TEST(Strassen, IsUsedOnBalancedFactors) {
   Trial trial(avx2_seed(0));
   if (!kernels::quarter_routines()) GTEST_SKIP() << "this processor lacks AVX2";
   Factors factors(trial, 48, 128, 768);
@@ -114,7 +114,22 @@ TEST(Strassen, LeavesSumsOfIntegersExact) {
   EXPECT_TRUE(agree(results[0], results[1]));
 }
 
-TEST(Strassen, KeepsUnevenFactorsApart) {
+// A trial runs twice, with the bands in different orders, and compares the bits.
+TEST(Strassen, LeavesChainsTheSameBitsInEveryRun) {
+  for (int i = 0; i < 4; ++i) {
+    Trial trial(avx2_seed(i));
+    const auto weights = [&](const Shape& shape) {
+      return trial.constant(trial.reals(DataType::fp32, shape));
+    };
+    const ir::Sliding point{1, 1, 1, 0, 0}, window{3, 1, 1, 1, 1};
+    Edge x = trial.input(trial.reals(DataType::fp32, {1, 40, 40, 128}), true);
+    x = ir::conv(x, weights({512, 1, 1, 128}), {point, point});
+    x = ir::conv(x, weights({512, 3, 3, 1}), {window, window}, 512);
+    EXPECT_EQ(trial.run(ir::conv(x, weights({8, 1, 1, 512}), {point, point})).size(), 40 * 40 * 8);
+  }
+}
+
+TEST(Strassen, KeepsUnbalancedFactorsApart) {
   constexpr Index rows = 48, depth = 128, columns = 768;
   const auto scale_x = [](Factors& f, float factor, const auto& is_chosen) {
     for (Index i = 0; i < rows * depth; ++i) f.x_at(0, i) *= is_chosen(i / depth, i % depth) ? factor : 1;
@@ -143,6 +158,11 @@ TEST(Strassen, KeepsUnevenFactorsApart) {
        [&](Factors& f) {
          scale_x(f, 1e5, [](Index, Index k) { return k == 9; });
          scale_weights(f, 1e-5, [](Index k, Index) { return k == 9; });
+       }},
+      {"one large feature that some columns ignore",
+       [&](Factors& f) {
+         scale_x(f, 1e5, [](Index, Index k) { return k == 9; });
+         scale_weights(f, 0, [](Index k, Index column) { return k == 9 && column % 2 == 0; });
        }},
       {"large features that some columns ignore", [&](Factors& f) {
          scale_x(f, 1e5, [](Index, Index k) { return k % 2 == 0; });

@@ -14,8 +14,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace stoker::kernels::HWY_NAMESPACE {
 
-/// A polynomial is one long chain of instructions, and a processor looks too little ahead to overlap enough
-/// of them by itself. A function template gives the same bits for a bunch as for each of its vectors.
+/// Four vectors. A polynomial is one long chain of instructions, and a processor looks too little ahead to
+/// overlap enough of them by itself. A function template gives the same bits for a bunch as for each of its
+/// vectors.
 struct Bunch {
   static constexpr int count = 4;
 

@@ -39,6 +39,15 @@ HWY_FLATTEN void write_left_factors(Tile to, Index pitch, RowPair& rows, Index h
           rows.lower_squares + sum_of_lanes(lower_squares)};
 }
 
+HWY_FLATTEN Census take_census(const float* row, Index depth, float least_size) {
+  Census census{};
+  for (Index i = 0; i < depth; i += 2 * strand) {
+    census.nonzero += static_cast<Index>(hn::CountTrue(floats, load(row + i) != splat(0)));
+    census.large += static_cast<Index>(hn::CountTrue(floats, hn::Abs(load(row + i)) >= splat(least_size)));
+  }
+  return census;
+}
+
 // A product's first tiles each do a share of its subtraction.
 constexpr Index subtracting_tiles = 4;
 static_assert(subtracting_tiles * (RowTiles::tall - 1) <= RowTiles::least_rows);
@@ -137,7 +146,7 @@ HWY_FLATTEN Spread measure(const float* panel, Index depth) {
 }  // namespace
 
 std::optional<QuarterRoutines> quarter_routines() {
-  return {{write_left_factors, multiply_quarters, measure}};
+  return {{write_left_factors, take_census, multiply_quarters, measure}};
 }
 #else
 std::optional<QuarterRoutines> quarter_routines() { return std::nullopt; }

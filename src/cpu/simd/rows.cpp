@@ -144,15 +144,18 @@ HWY_INLINE Vector biased(Vector score, Vector bias) {
 // Each of the functions below takes one vector of columns.
 
 HWY_INLINE void scale_and_bias(const SoftmaxStep& step, Index column) {
-  const auto update = [&](const auto& bias_of) HWY_ATTR {
+  const auto update = [&](const auto& add_bias) HWY_ATTR {
     for (Index key = 0; key < step.keys; ++key) {
       float* at = step.scores + key * step.width + column;
-      store(biased(load(at) * splat(step.scale), bias_of(step.bias.row<float>(key))), at);
+      store(add_bias(load(at) * splat(step.scale), key), at);
     }
   };
-  if (step.bias.data == nullptr) return update([](const float*) HWY_ATTR { return splat(0); });
-  if (step.is_bias_uniform) return update([](const float* row) HWY_ATTR { return splat(*row); });
-  update([column](const float* row) HWY_ATTR { return load(row + column); });
+  if (step.bias.data == nullptr) return update([](Vector score, Index) HWY_ATTR { return score; });
+  if (step.is_bias_uniform)
+    return update([&](Vector score, Index key)
+                      HWY_ATTR { return biased(score, splat(*step.bias.row<float>(key))); });
+  update([&](Vector score, Index key)
+             HWY_ATTR { return biased(score, load(step.bias.row<float>(key) + column)); });
 }
 
 HWY_INLINE void hide_later_keys(const SoftmaxStep& step, Index column) {
@@ -193,7 +196,7 @@ HWY_INLINE Vector weigh_scores(const SoftmaxStep& step, Index column, const auto
 HWY_FLATTEN void advance_softmax(const SoftmaxStep& shared) {
   // A copy cannot be changed by the stores below, so it stays in registers.
   const SoftmaxStep step = shared;
-  // Such a scale keeps the order of the scores, and so can wait for the exponent.
+  // Such a scale keeps the order of the scores and cannot overflow, so it can wait for the exponent.
   const bool defers_scale = step.bias.data == nullptr && step.scale > 0 && step.scale <= 1;
   const Vector factor = splat(std::numbers::log2e_v<float> * (defers_scale ? step.scale : 1));
   for (Index column = 0; column < step.width; column += lanes) {

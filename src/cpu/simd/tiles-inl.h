@@ -86,7 +86,7 @@ HWY_INLINE void add_segment(Sums<rows, vectors>& sums, const Product& product, c
     b += width * lanes;
   };
   const float* end = b + product.depth * width * lanes;
-  for (Index word = product.depth & (words - 1); word > 0; --word) add_word();
+  for (Index word = product.depth % words; word > 0; --word) add_word();
   while (b != end) {
     // Narrow panels have no load to spare.
     if constexpr (vectors > 1 && vectors == width) prefetcher.advance(words);

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "cpu/copy.h"
 #include "cpu/loops.h"
 #include "cpu/memory.h"
@@ -22,23 +20,28 @@ HWY_INLINE void transpose_square(Tile to, Tile from, Index, Index) {
 #else
 constexpr Index block_lanes = 4;
 
-// Block b of the vector comes from `start` of row `first + b * block_lanes`.
+// Block b of the vector comes from row `first + b * block_lanes`. There are only `rows` rows, of `count`
+// elements.
 template <class Tag>
-HWY_INLINE hn::Vec<Tag> load_blocks(Tag tag, Tile from, Index first, Index start) {
+HWY_INLINE hn::Vec<Tag> load_blocks(Tag tag, Tile from, Index first, Index rows, Index count) {
   if constexpr (constexpr Index size = hn::MaxLanes(Tag()); size == block_lanes) {
-    return hn::LoadU(tag, from.row<float>(first) + start);
+    if (first >= rows) return hn::Zero(tag);
+    return load(tag, from.row<float>(first), count >= size ? lanes : count);
   } else {
     constexpr hn::Half<Tag> half;
-    return hn::Combine(tag, load_blocks(half, from, first + size / 2, start),
-                       load_blocks(half, from, first, start));
+    return hn::Combine(tag, load_blocks(half, from, first + size / 2, rows, count),
+                       load_blocks(half, from, first, rows, count));
   }
 }
 
-// The loads put each block of four in its place, since shuffles across blocks are slow.
-HWY_INLINE void transpose_whole_square(Tile to, Tile from) {
+// The loads put each block in its place, since shuffles across blocks are slow.
+HWY_INLINE void transpose_square(Tile to, Tile from, Index rows, Index columns) {
   STOKER_UNROLLED for (Index start = 0; start < lanes; start += block_lanes) {
+    if (start >= rows) break;
+    const Tile part{from.data + start * sizeof(float), from.stride};
     Vector lines[block_lanes];
-    STOKER_UNROLLED for (Index i = 0; i < block_lanes; ++i) lines[i] = load_blocks(floats, from, i, start);
+    STOKER_UNROLLED for (Index i = 0; i < block_lanes; ++i) lines[i] =
+        load_blocks(floats, part, i, columns, rows - start);
     STOKER_UNROLLED for (int round = 0; round < 2; ++round) {
       const auto [a, b, c, d] = lines;
       lines[0] = hn::InterleaveLower(floats, a, c);
@@ -46,17 +49,10 @@ HWY_INLINE void transpose_whole_square(Tile to, Tile from) {
       lines[2] = hn::InterleaveLower(floats, b, d);
       lines[3] = hn::InterleaveUpper(floats, b, d);
     }
-    STOKER_UNROLLED for (Index i = 0; i < block_lanes; ++i) store(lines[i], to.row<float>(start + i));
+    STOKER_UNROLLED for (Index i = 0; i < block_lanes; ++i) {
+      if (start + i < rows) store(lines[i], to.row<float>(start + i), columns);
+    }
   }
-}
-
-HWY_INLINE void transpose_square(Tile to, Tile from, Index rows, Index columns) {
-  if (rows >= lanes && columns >= lanes) return transpose_whole_square(to, from);
-  float before[lanes][lanes], after[lanes][lanes];
-  for (Index i = 0; i < lanes; ++i) store(i < columns ? load(from.row<float>(i), rows) : splat(0), before[i]);
-  transpose_whole_square({reinterpret_cast<std::byte*>(after), sizeof after[0]},
-                         {reinterpret_cast<std::byte*>(before), sizeof before[0]});
-  for (Index i = 0; i < std::min(rows, lanes); ++i) store(load(after[i]), to.row<float>(i), columns);
 }
 #endif
 
@@ -71,8 +67,13 @@ HWY_FLATTEN void transpose_words(Matrix to, Matrix from, Index rows, Index colum
   }
   for (; row < rows; row += lanes) {
     for (Index column = 0; column < columns; column += lanes) {
-      transpose_square({to.at(row, column), to.row_stride}, {from.at(row, column), from.column_stride},
-                       rows - row, columns - column);
+      const Tile target{to.at(row, column), to.row_stride};
+      const Tile source{from.at(row, column), from.column_stride};
+      if (row + lanes <= rows && column + lanes <= columns) {
+        transpose_square(target, source, lanes, lanes);
+      } else {
+        transpose_square(target, source, rows - row, columns - column);
+      }
     }
   }
 }
