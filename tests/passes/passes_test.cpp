@@ -261,10 +261,126 @@ TEST_F(Passes, RecoverAttentionWithoutRoundingWiderQueriesAndKeys) {
   const auto widened = [&] { return cast(input({2, 6, 8}, bf16), fp32); };
   apply({attend(input({2, 6, 8}), input({2, 6, 8}) + 100), attend(widened(), widened())},
         {with_care(recover_attention)}, 5e-3);
+  std::vector<DataType> types;
+  for (const Node& node : result->nodes()) {
+    if (node.is<Attention>()) types.push_back(node.type);
+  }
+  EXPECT_EQ(types, (std::vector{fp32, bf16}));
+}
+
+TEST_F(Passes, HideWhateverAMaskedKeyHolds) {
+  const Edge is_seen = map(Opcode::less, {iota(graph, 6), dim_value(graph, 4)});
+  const Edge keys = select(is_seen, input({2, 8, 6}), number(graph, fp32, NAN));
+  const Edge scores = select(is_seen, matmul(input({2, 5, 8}), keys), number(graph, fp32, -INFINITY));
+  apply({matmul(softmax(scores, -1), input({2, 6, 8}))}, {with_care(recover_attention)});
+  EXPECT_EQ(count("attention"), 1);
+}
+
+TEST_F(Passes, MergeProjectionsThatHaveNoEpilogue) {
+  const Edge x = input({varying(3), 16});
+  const auto heads = [&](Edge y) { return reshape(y, {x->shape[0], 2, y->shape[1] / 2}); };
+  apply({heads(linear(x, 8)), heads(matmul(x, weights({16, 24}))), heads(linear(x, 8)),
+         map(Opcode::gelu, {linear(x, 8)})},
+        {with_care(merge_projections)});
+  EXPECT_EQ(count("matmul"), 2);
+}
+
+TEST_F(Passes, MergeProjectionsWhoseWeightsComeFromALongChain) {
+  const Edge x = input({2, 8});
+  Edge chain = weights({8, 8});
+  for (int i = 0; i < 100'000; ++i) chain = map(Opcode::sin, {chain});
+  finish({reshape(matmul(x, chain), {16}), reshape(matmul(x, weights({8, 8})), {16})});
+  result = merge_projections(graph, {});
+  EXPECT_EQ(count("matmul"), 1);
+}
+
+TEST_F(Passes, HoistASliceThroughTheLastLayerOfATransformer) {
+  const Dim batch = varying(3);
+  const Dim length = varying(7, 64);
+  const Edge x = input({batch, length, 16});
+  const auto heads = [&] { return transpose(reshape(linear(x, 16), {batch, length, 2, 8}), {0, 2, 1, 3}); };
+  const auto layer = [&](bool causal, const Dim& token) {
+    const Edge mixed = attention(heads(), heads(), heads(), input({1, 1, length, length}), {0.3, causal});
+    const Edge y = x + linear(reshape(transpose(mixed, {0, 2, 1, 3}), x->shape), 16);
+    return slice_axis(y + linear(map(Opcode::gelu, {linear(normalize(y, -1, 1e-5, true), 32)}), 16), 1, token,
+                      1);
+  };
+  apply({layer(false, length - 1), layer(true, 0), layer(true, length - 1)}, {hoist_slices});
+  const auto has_one_row = [](const Node& node) {
+    return node.is<MatMul, Attention>() && node.shape.end()[-2] == 1;
+  };
+  // A causal mask would see the last query as the first.
+  EXPECT_EQ(std::ranges::count_if(result->nodes(), has_one_row), 5 + 5 + 3);
+}
+
+TEST_F(Passes, HoistNoSliceThatSparesLittleOrNothing) {
+  const Edge x = input({6, 4, 8});
+  const Edge shared = linear(x, 8);
+  const Edge output = linear(x, 8);
+  const auto row = [](Edge y, int axis, std::int64_t start) { return slice_axis(y, axis, start, 1); };
+  apply({row(shared, 1, 0), row(shared, 1, 1), output, row(output, 1, 0), row(softmax(linear(x, 8), 1), 1, 2),
+         row(reshape(linear(x, 8), {4, 6, 8}), 1, 2), row(linear(x, 8), 2, 3),
+         slice_axis(linear(x, 8), 0, 1, 5)},
+        {hoist_slices});
+  for (const Node& node : result->nodes()) EXPECT_TRUE(!node.is<MatMul>() || node.shape == x->shape);
+}
+
+TEST_F(Passes, HoistASliceIntoAnAxisThatItsOwnBegins) {
+  const Dim batch = varying(3);
+  const Edge rows = linear(map(Opcode::gelu, {reshape(input({batch, 40}), {batch * 5, 8})}), 8);
+  apply({slice_axis(reshape(rows, {5, batch, 8}), 0, 2, 2)}, {hoist_slices});
+  EXPECT_EQ(std::ranges::find_if(result->nodes(), &Node::is<MatMul>)->shape[0], batch * 2);
+}
+
+TEST_F(Passes, HoistedSlicesKeepTheValuesOfRandomChains) {
+  std::mt19937 random(1);
+  const auto below = [&](std::int64_t end) { return static_cast<int>(random() % end); };
+  const auto step = [&](Edge x) {
+    const int axis = below(x->rank());
+    switch (below(6)) {
+      case 0: return move_axis(x, axis, below(x->rank()));
+      case 1:
+        return reshape(x, std::vector<Dims>{{2, 3, 4}, {6, 4}, {4, 6}, {1, 3, 8}, {3, 2, 1, 4}}[below(5)]);
+      case 2: return x * input(with_size(x->shape, axis, 1));
+      case 3: return softmax(x, axis);
+      case 4: return x + linear(x, x->shape.back().value());
+      default: return linear(x, x->shape.back().value());
+    }
+  };
+  Edges outputs;
+  while (outputs.size() < 300) {
+    Edge x = input({2, 3, 4});
+    for (int i = 0; i < 4; ++i) x = step(x);
+    const int axis = below(x->rank());
+    const std::int64_t size = x->shape[axis].value();
+    const int start = below(size);
+    outputs.push_back(slice_axis(x, axis, start, 1 + below(size - start)));
+  }
+  apply(outputs, {hoist_slices});
+  const auto is_cut = [](const Node& node) { return node.is<MatMul>() && node.elements() != 24; };
+  EXPECT_GT(std::ranges::count_if(result->nodes(), is_cut), 30);
+}
+
+TEST_F(Passes, BytesAreMultipliedInPartsOnlyWhereTheSumsMustBeExact) {
+  const auto product = [&] {
+    const Edge a = cast(cast(input({3, 1024}, fp32, 0, 255), uint8), int32);
+    return matmul(a, cast(cast(weights({1024, 16}, 127), int8), int32));
+  };
+  apply({cast(product(), fp32), cast(product() + 1, fp32)}, {multiply_bytes_as_floats}, 1e-7);
+  EXPECT_EQ(count("matmul"), 1 + 2);
+}
+
+TEST_F(Passes, BytesAreConvolvedAsFloatsWhereTheSumsAreExactOrOnlyRounded) {
+  const auto layer = [&](std::int64_t channels, DataType type) {
+    const Edge x = cast(cast(input({1, 4, 4, channels}, fp32, 0, 255), uint8), int32);
+    const Edge filters = cast(cast(map(Opcode::abs, {weights({2, 3, 3, channels}, 30)}), type), int32);
+    return ir::conv(x, filters, {{3, 1, 1, 0, 0}, {3, 1, 1, 0, 0}}, 1);
+  };
+  apply({layer(16, int8), cast(layer(64, int8) + 1, fp32), layer(64, int8), layer(16, uint8)},
+        {multiply_bytes_as_floats}, 1e-7);
+  const auto is_float_conv = [](const Node& node) { return node.is<Conv>() && node.type == fp32; };
   EXPECT_EQ(count("conv"), 4);
-  EXPECT_EQ(std::ranges::count_if(result->nodes(),
-                                  [](const Node& node) { return node.is<Conv>() && node.type == fp32; }),
-            2);
+  EXPECT_EQ(std::ranges::count_if(result->nodes(), is_float_conv), 2);
 }
 
 TEST_F(Passes, UnrollLoopsOfAnyLengthThatTheShapesGive) {
