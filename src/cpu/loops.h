@@ -44,6 +44,8 @@ Loop silu_loop();
 struct Ramp {
   float scale = 1, shift = -0.0F;
   float low = -std::numeric_limits<float>::infinity(), high = std::numeric_limits<float>::infinity();
+  /// Whether x is first rounded towards zero, and a NaN made 0.
+  bool truncates = false;
 
   void apply(Tile result, Tile x, Index rows, Index columns) const;
 };

@@ -11,10 +11,10 @@ using scalar::Opcode;
 using scalar::Program;
 using Value = std::uint8_t;
 
-// Null unless the value is such an instruction in fp32.
-const Instruction* match(const Program& program, Value value, Opcode opcode) {
+// Null unless the value is such an instruction.
+const Instruction* match(const Program& program, Value value, Opcode opcode, DataType type = DataType::fp32) {
   const Instruction* found = program.instruction(value);
-  return found != nullptr && found->opcode == opcode && found->type == DataType::fp32 ? found : nullptr;
+  return found != nullptr && found->opcode == opcode && found->type == type ? found : nullptr;
 }
 
 std::optional<Operation> as_silu(const Program& program, Value result) {
@@ -50,6 +50,35 @@ std::optional<Operation> as_ramp(const Program& program, Value result) {
   return Operation{.result = result, .operands = {x, x, x}, .ramp = ramp};
 }
 
+// Between two layers of a quantized model, a float becomes a byte, and that less its zero point a float
+// again.
+std::optional<Operation> as_trip_through_byte(const Program& program, Value result) {
+  const Instruction* last = match(program, result, Opcode::cast);
+  if (last == nullptr) return std::nullopt;
+  Value wide = last->slots[0];
+  std::int32_t zero = 0;
+  if (const Instruction* centered = match(program, wide, Opcode::sub, DataType::int32)) {
+    const scalar::Literal* literal = program.literal(centered->slots[1]);
+    if (literal == nullptr) return std::nullopt;
+    zero = static_cast<std::int32_t>(literal->bits);
+    wide = centered->slots[0];
+  }
+  const Instruction* widened = match(program, wide, Opcode::cast, DataType::int32);
+  if (widened == nullptr || zero < -255 || zero > 255) return std::nullopt;
+  for (const auto& [type, least] : {std::pair(DataType::uint8, 0), std::pair(DataType::int8, -128)}) {
+    const Instruction* narrowed = match(program, widened->slots[0], Opcode::cast, type);
+    if (narrowed == nullptr || program.type_of(narrowed->slots[0]) != DataType::fp32) continue;
+    const Value x = narrowed->slots[0];
+    return Operation{.result = result,
+                     .operands = {x, x, x},
+                     .ramp = {.shift = static_cast<float>(-zero),
+                              .low = static_cast<float>(least - zero),
+                              .high = static_cast<float>(least + 255 - zero),
+                              .truncates = true}};
+  }
+  return std::nullopt;
+}
+
 // A sum of products that runs from left to right.
 std::optional<Operation> as_blend(const Program& program, Value result, const FindBlend& find_blend) {
   Operation operation{.result = result};
@@ -74,6 +103,7 @@ Operation choose_operation(const Program& program, Value result, const FindBlend
   if (const std::optional<Operation> blend = as_blend(program, result, find_blend)) return *blend;
   if (const std::optional<Operation> silu = as_silu(program, result)) return *silu;
   if (const std::optional<Operation> ramp = as_ramp(program, result)) return *ramp;
+  if (const std::optional<Operation> trip = as_trip_through_byte(program, result)) return *trip;
   const Instruction& instruction = *program.instruction(result);
   const auto operands = instruction.operands();
   Operation operation{

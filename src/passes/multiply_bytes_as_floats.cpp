@@ -104,10 +104,19 @@ GraphPtr multiply_bytes_as_floats(const Graph& graph) {
   const auto is_only_rounded = [&](Edge x) {
     return uses.only_user(x) && is_cast_to_fp32(uses.only_user(x));
   };
+  const auto becomes_float_conv = [&](Edge x) {
+    const Edge user = uses.only_user(x);
+    return is_float_conv_enough(x, is_only_rounded(user && user->is_map(Opcode::add) ? user : x));
+  };
   return rewrite(graph, [&](Graph& copy, Edge old, const Edges& in) {
-    const Edge user = uses.only_user(old);
-    const Edge biased = user && user->is_map(Opcode::add) ? user : old;
-    if (is_float_conv_enough(old, is_only_rounded(biased))) {
+    if (is_cast_to_fp32(old) && in[0]->is_map(Opcode::add) && old->operands[0]->is_map(Opcode::add) &&
+        becomes_float_conv(old->operands[0]->operands[0])) {
+      // One sum of two exact floats rounds as the cast would.
+      const Edge sums = in[0]->operands[0], bias = in[0]->operands[1];
+      if (sums->is_map(Opcode::cast) && magnitude(bias) <= largest_sum)
+        return sums->operands[0] + cast(bias, DataType::fp32);
+    }
+    if (becomes_float_conv(old)) {
       const Edges factors{cast(in[0], DataType::fp32), cast(in[1], DataType::fp32)};
       return cast(copy.add(old->op, factors, {DataType::fp32, old->shape}), DataType::int32);
     }

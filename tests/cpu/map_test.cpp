@@ -289,6 +289,25 @@ TEST(CpuMap, ScalingShiftingAndClampingByConstantsRoundInTurn) {
   }
 }
 
+TEST(CpuMap, ATripThroughAByteGivesTheSameBitsInOneLoop) {
+  for (int seed = 0; seed < 18; ++seed) {
+    Trial trial(seed);
+    const DataType type = trial.one_of({DataType::uint8, DataType::int8});
+    const Array x =
+        seed % 2 == 0 ? awkward_floats(trial, DataType::fp32, 301) : trial.reals(DataType::fp32, {301}, 150);
+    const Edge zero = trial.constant(trial.integers(DataType::int32, {}, -128, seed < 6 ? 300 : 255));
+    const auto byte = [&] { return ir::cast(trial.input(x), type); };
+    const auto back = [&](Edge stored) {
+      const Edge wide = ir::cast(stored, DataType::int32);
+      return ir::cast(seed < 12 ? wide - zero : wide, DataType::fp32);
+    };
+    // An output ends a program.
+    const Edge stored = byte();
+    const std::vector<Array> results = trial.run({back(byte()), back(stored), stored});
+    EXPECT_TRUE(results[0].bytes == results[1].bytes);
+  }
+}
+
 TEST(CpuMap, AChainIsOneStep) {
   Trial trial(0);
   const Array values = trial.reals(DataType::fp32, {50000});

@@ -244,10 +244,14 @@ Loop find_vector_loop(Opcode opcode, DataType operand) {
 Loop silu_loop() { return unary_in_bunches<silu, silu>; }
 
 HWY_FLATTEN void apply_ramp(Ramp ramp, Tile result, Tile x, Index rows, Index columns) {
-  transform<short_body_unrolling>(result, x, rows, columns, [ramp](Vector value) HWY_ATTR {
+  const auto apply = [ramp](Vector value) HWY_ATTR {
     // A plain product would be fused with the sum, and so not be rounded.
     const Vector scaled = hn::MulAdd(value, splat(ramp.scale), splat(-0.0F));
     return at_most(at_least(scaled + splat(ramp.shift), splat(ramp.low)), splat(ramp.high));
+  };
+  if (!ramp.truncates) return transform<short_body_unrolling>(result, x, rows, columns, apply);
+  transform<short_body_unrolling>(result, x, rows, columns, [apply](Vector value) HWY_ATTR {
+    return apply(hn::IfThenZeroElse(hn::IsNaN(value), hn::Trunc(value)));
   });
 }
 
