@@ -42,9 +42,8 @@ add_dependencies(stoker_runtime_objects stoker_schema)
 target_include_directories(stoker_runtime_objects PUBLIC include src ${STOKER_GENERATED_DIR})
 target_link_libraries(stoker_runtime_objects PUBLIC stoker_dependencies)
 set_property(SOURCE src/c_api/runtime/library.cpp PROPERTY COMPILE_DEFINITIONS STOKER_VERSION="${PROJECT_VERSION}")
-# With its loops as regions of their own, GCC spills sums from tiles that fit the registers.
-stoker_sources(vector_sources cpu/simd)
-set_property(SOURCE ${vector_sources} PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fira-region=one>)
+# With its loops as regions of their own, GCC spills this file's sums. Other tiles are slower for the option.
+set_property(SOURCE src/cpu/simd/quarters.cpp PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fira-region=one>)
 if(STOKER_ONEDNN)
   set_source_files_properties(src/cpu/onednn.cpp PROPERTIES COMPILE_DEFINITIONS STOKER_ONEDNN)
 endif()

@@ -67,10 +67,6 @@ HWY_INLINE void add_step(Sums<rows, vectors>& sums, const auto& left, const auto
   }
 }
 
-// Beside only twelve products, a loop's own instructions cost a sixth of a core that two threads share. So a
-// turn takes this many words: the second number where they are adjacent.
-inline constexpr int strided_words = 4, dense_words = 8;
-
 // Each turn of the loop takes this many `words`. The sums may span several panels, each `width` vectors wide.
 template <class Words, int words, int width, int rows, int vectors>
 HWY_INLINE void add_segment(Sums<rows, vectors>& sums, const Product& product, const std::byte* const* starts,
@@ -80,22 +76,17 @@ HWY_INLINE void add_segment(Sums<rows, vectors>& sums, const Product& product, c
   };
   const std::byte* a[rows];
   STOKER_UNROLLED for (int row = 0; row < rows; ++row) a[row] = starts[row];
-  const Index step = words == dense_words ? Index{sizeof(float)} : product.a_step;
-  Index offset = product.a_offset;
-  const auto add_adjacent = [&](int count) HWY_ATTR {
-    // Were it to see through the offset, GCC would keep a pointer for each row of each word.
-    asm("" : "+r"(offset));
-    STOKER_UNROLLED for (int word = 0; word < count; ++word, b += width * lanes)
-        add_step<Words>(sums, [&](int row) { return as<float>(a[row] + offset) + word; }, column);
-    offset += step * count;
-  };
-  constexpr int adjacent = words == dense_words ? words : 1;
   const float* end = b + product.depth * width * lanes;
-  for (Index word = product.depth % words; word > 0; --word) add_adjacent(1);
+  const Index step = product.a_step;
+  Index offset = product.a_offset;
   while (b != end) {
     // Narrow panels have no load to spare.
     if constexpr (vectors > 1 && vectors == width) prefetcher.advance(words);
-    STOKER_UNROLLED for (int word = 0; word < words; word += adjacent) add_adjacent(adjacent);
+    STOKER_UNROLLED for (int word = 0; word < words; ++word, offset += step, b += width * lanes) {
+      // Were it to see through the offset, GCC would keep a pointer for each row of each word.
+      asm("" : "+r"(offset));
+      add_step<Words>(sums, [&](int row) { return as<float>(a[row] + offset); }, column);
+    }
   }
   STOKER_UNROLLED for (int row = 0; row < rows; ++row) {
     STOKER_UNROLLED for (int i = 0; i < vectors; ++i) sums.at[row][i] =
@@ -120,14 +111,11 @@ HWY_INLINE void prefetch(const Output& output, Index row, Index column) {
 template <class Words, int rows, int vectors, int words = 1, int width = vectors>
 HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const Product& product, Index& row, Index end,
                                              Prefetcher& shared_prefetcher) {
-  if constexpr (words == 1 && vectors == 2 && rows >= 4) {
-    const auto allows = [&](int count) {
-      return product.region.columns == vectors * lanes && shared_prefetcher.step * count <= Index{cache_line};
-    };
-    if (product.a_step == sizeof(float) && allows(dense_words))
-      return multiply_tiles<Words, rows, vectors, dense_words>(product, row, end, shared_prefetcher);
-    if (allows(strided_words))
-      return multiply_tiles<Words, rows, vectors, strided_words>(product, row, end, shared_prefetcher);
+  // Beside only twelve products, the loop's own instructions cost a sixth of a core that two threads share.
+  if constexpr (constexpr int unrolled = 4; words == 1 && vectors == 2 && rows >= 4) {
+    if (product.region.columns == vectors * lanes && product.depth % unrolled == 0 &&
+        shared_prefetcher.step * unrolled <= Index{cache_line})
+      return multiply_tiles<Words, rows, vectors, unrolled>(product, row, end, shared_prefetcher);
   }
   Region region = product.region;
   if constexpr (words > 1) region.columns = vectors * lanes;
