@@ -5,8 +5,8 @@
 #include "base/data_type.h"
 #include "ir/builder.h"
 #include "ir/rewrite.h"
+#include "ir/shifted_bytes.h"
 #include "passes/passes.h"
-#include "passes/shifted_bytes.h"
 
 namespace stoker::passes {
 namespace {

@@ -46,7 +46,7 @@ def test_quantized_convolutions_of_signed_weights_round_as_integers_would(depth,
     np.testing.assert_array_equal(run(model, feeds, device, precision=precision)[0], expected.byte())
 
 
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "bf16"])
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
 @pytest.mark.parametrize(
     ("depth", "side", "groups"),

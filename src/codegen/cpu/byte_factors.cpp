@@ -4,15 +4,15 @@
 #include <cmath>
 #include <cstring>
 
-#include "passes/shifted_bytes.h"
+#include "ir/shifted_bytes.h"
 
 namespace stoker::codegen::cpu {
 
 std::optional<ByteWeights> byte_weights(ir::Edge contraction, const Dim& depth) {
   const ir::Edge b = contraction->operands[1];
   const auto* constant = b->as<ir::Constant>();
-  if (constant == nullptr || b->type != DataType::fp32 || depth.value() > passes::deepest_byte_product ||
-      !passes::is_shifted_bytes(contraction->operands[0]))
+  if (constant == nullptr || b->type != DataType::fp32 || depth.value() > ir::deepest_byte_product ||
+      !ir::is_shifted_bytes(contraction->operands[0]))
     return std::nullopt;
   bool fits = true;
   bool are_reduced = true;

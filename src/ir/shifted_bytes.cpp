@@ -1,13 +1,10 @@
-#include "passes/shifted_bytes.h"
+#include "ir/shifted_bytes.h"
 
 #include "base/data_type.h"
 #include "ir/builder.h"
 
-namespace stoker::passes {
+namespace stoker::ir {
 namespace {
-
-using ir::Edge;
-using ir::Opcode;
 
 // Looks through what only moves or widens elements.
 Edge source_of(Edge x) {
@@ -15,7 +12,7 @@ Edge source_of(Edge x) {
     return node->is_map(Opcode::cast) && (node->type == DataType::fp32 || node->type == DataType::int32) &&
            is_integer(node->operands[0]->type);
   };
-  while (x->is<ir::Reshape, ir::Transpose, ir::Broadcast>() || widens(x)) x = x->operands[0];
+  while (x->is<Reshape, Transpose, Broadcast>() || widens(x)) x = x->operands[0];
   return x;
 }
 
@@ -30,8 +27,8 @@ bool is_shifted_bytes(Edge x) {
   const Edge zero = source_of(x->operands[1]);
   if (!is_byte(stored) || zero->elements() != 1) return false;
   const double least = stored->type == DataType::int8 ? -128 : 0;
-  const std::optional<double> value = ir::uniform_value(zero);
+  const std::optional<double> value = uniform_value(zero);
   return value ? *value >= least && *value <= least + 255 : zero->type == stored->type;
 }
 
-}  // namespace stoker::passes
+}  // namespace stoker::ir
