@@ -154,14 +154,14 @@ TEST(Strassen, KeepsUnbalancedFactorsApart) {
        [&](Factors& f) { scale_weights(f, 1e3, [](Index, Index column) { return column == 20; }); }},
       {"a small panel",
        [&](Factors& f) { scale_weights(f, 1e-3, [](Index, Index column) { return column < 16; }); }},
-      {"a large feature with small weights",
+      {"large features with small weights",
        [&](Factors& f) {
-         scale_x(f, 1e5, [](Index, Index k) { return k == 9; });
-         scale_weights(f, 1e-5, [](Index k, Index) { return k == 9; });
+         scale_x(f, 200, [](Index, Index k) { return k < depth / 2; });
+         scale_weights(f, 1.0F / 200, [](Index k, Index) { return k < depth / 2; });
        }},
       {"one large feature that some columns ignore",
        [&](Factors& f) {
-         scale_x(f, 1e5, [](Index, Index k) { return k == 9; });
+         for (Index row = 0; row < rows; ++row) f.x_at(row, 9) = 1e5;
          scale_weights(f, 0, [](Index k, Index column) { return k == 9 && column % 2 == 0; });
        }},
       {"large features that some columns ignore", [&](Factors& f) {
