@@ -165,8 +165,8 @@ TEST(Strassen, KeepsUnbalancedFactorsApart) {
          scale_weights(f, 0, [](Index k, Index column) { return k == 9 && column % 2 == 0; });
        }},
       {"large features that some columns ignore", [&](Factors& f) {
-         scale_x(f, 1e5, [](Index, Index k) { return k % 2 == 0; });
-         scale_weights(f, 0, [](Index k, Index column) { return k % 2 != column % 2; });
+         scale_x(f, 1e5, [](Index, Index k) { return k < depth / 2; });
+         scale_weights(f, 0, [](Index k, Index column) { return (k < depth / 2) == (column % 2 == 0); });
        }}};
   for (const auto& [name, spoil] : cases) {
     Trial trial(avx2_seed(0));
