@@ -20,7 +20,7 @@ inline constexpr Index quarter_columns = 16;
 /// each, and so on. All seven together outgrow the second cache, and only one stream is fetched ahead in
 /// time.
 struct RowTiles {
-  static constexpr Index tall = 6, least_rows = 20, strand = 16;
+  static constexpr Index tall = Multiplier::tile_rows, least_rows = 20, strand = 16;
 
   explicit RowTiles(Index rows) : count(ceil_div(rows, tall)), tall_count(rows - (tall - 1) * count) {}
 

@@ -89,11 +89,11 @@ bool is_float_conv_enough(Edge x, bool may_round) {
   if (conv == nullptr || x->type != DataType::int32) return false;
   const Dim depth = shape::product(std::span(x->operands[1]->shape).subspan(1));
   if (!depth.is_constant() || depth.value() > deepest_byte_product) return false;
+  const bool takes_bytes = has_byte_kernel(x);
   // Winograd's method is not exact.
-  const bool may_go_to_winograd =
-      conv->groups == 1 && depth != x->operands[1]->shape.back() && !has_byte_kernel(x);
+  const bool may_go_to_winograd = conv->groups == 1 && depth != x->operands[1]->shape.back() && !takes_bytes;
   const std::optional<std::int64_t> largest = may_go_to_winograd ? std::nullopt : largest_term(x);
-  return largest && depth.value() * *largest <= (may_round && has_byte_kernel(x) ? INT32_MAX : largest_sum);
+  return largest && depth.value() * *largest <= (may_round && takes_bytes ? INT32_MAX : largest_sum);
 }
 
 }  // namespace

@@ -19,8 +19,6 @@ namespace {
 static_assert(quarter_columns == panel_vectors * lanes);
 constexpr Index strand = RowTiles::strand;
 
-HWY_INLINE float sum_of_lanes(Vector x) { return hn::GetLane(hn::SumOfLanes(floats, x)); }
-
 HWY_FLATTEN void write_left_factors(Tile to, Index pitch, RowPair& rows, Index half) {
   const float *upper = rows.upper, *lower = rows.lower;
   Vector upper_squares = splat(0), lower_squares = splat(0);

@@ -31,7 +31,7 @@ HWY_INLINE double sum_over(Index size, const Term& term) {
       odd += term(i + lanes, lanes);
     }
     for (; i < end; i += lanes) even += hn::IfThenElseZero(hn::FirstN(floats, end - i), term(i, end - i));
-    total += hn::GetLane(hn::SumOfLanes(floats, even + odd));
+    total += sum_of_lanes(even + odd);
   }
   return total;
 }
@@ -237,7 +237,7 @@ HWY_INLINE Vector score_alone(const LoneQuery& work) {
     for_each_vector(work.key_depth, [&, from = work.keys.row<float>(key)](Index i, Index count) HWY_ATTR {
       sum = hn::MulAdd(load(work.query + i, count), load(from + i, count), sum);
     });
-    work.scores[key] = hn::GetLane(hn::SumOfLanes(floats, sum));
+    work.scores[key] = sum_of_lanes(sum);
   }
   Vector greatest = splat(-infinity);
   for_each_vector(work.count, [&](Index i, Index count) HWY_ATTR {

@@ -93,6 +93,7 @@ HWY_INLINE Vector at_least(Vector x, Vector low) { return hn::IfThenElse(x < low
 HWY_INLINE Vector at_most(Vector x, Vector high) { return hn::IfThenElse(x > high, high, x); }
 #endif
 
+HWY_INLINE float sum_of_lanes(Vector x) { return hn::GetLane(hn::SumOfLanes(floats, x)); }
 HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector c) { return hn::MulAdd(a, b, c); }
 HWY_INLINE Vector absolute(Vector x) { return hn::Abs(x); }
 HWY_INLINE Vector shift_into_exponent(Vector x) {
