@@ -264,9 +264,10 @@ class Winograd {
 };
 
 // In multiplications. An m of 1 stands for the direct method.
-double cost_of(const Stacks& stacks, Index m, bool allow_bf16) {
-  // What it costs to fetch a weight from memory, and to transform one channel at one position.
-  constexpr double fetch = 28;
+double cost_of(const Stacks& stacks, Index m, const Contraction& contraction) {
+  // What it costs to fetch a weight: memory keeps up better with few and narrow multipliers.
+  const double fetch = vector_multiplier().lanes * contraction.threads.count <= 16 ? 14 : 28;
+  // And to transform one channel at one position.
   constexpr double transform = 20;
   const Indices& dims = stacks.result;
   const auto squares = static_cast<double>(dims[0] * ceil_div(dims[1], m) * ceil_div(dims[2], m));
@@ -275,7 +276,7 @@ double cost_of(const Stacks& stacks, Index m, bool allow_bf16) {
   const double position =
       std::max(squares, fetch) * inputs * outputs + (m > 1 ? squares * transform * (inputs + outputs) : 0);
   // Transforms would magnify bf16's rounding, so only the direct method gains from it.
-  const double speed = m == 1 && allow_bf16 && bf16_multiplier() ? 2 : 1;
+  const double speed = m == 1 && contraction.allow_bf16 && bf16_multiplier() ? 2 : 1;
   return static_cast<double>((m + 2) * (m + 2)) * position / speed;
 }
 
@@ -293,8 +294,7 @@ Index choose_winograd_side(const Contraction& contraction, const std::vector<Sli
     return 1;
   }
   const Stacks stacks(contraction, sliding);
-  return std::ranges::min({1, 2, 4}, {},
-                          [&](Index side) { return cost_of(stacks, side, contraction.allow_bf16); });
+  return std::ranges::min({1, 2, 4}, {}, [&](Index side) { return cost_of(stacks, side, contraction); });
 }
 
 Kernel make_winograd(const Contraction& contraction, const std::vector<Sliding>& sliding, Index m) {
