@@ -36,14 +36,16 @@ HWY_INLINE void add_piece(Sums<tile_pixels, 1>& sums, Piece piece, const float* 
   constexpr int span = span_of(taps, stride);
   Vector factors[taps];
   STOKER_UNROLLED for (int tap = 0; tap < taps; ++tap) factors[tap] = load(weights + tap * tap_stride);
-  STOKER_UNROLLED for (int at = 0; at < span; ++at, piece.x += piece.step) {
+  STOKER_UNROLLED for (int at = 0; at < span; ++at) {
     if (at >= span - margin && at >= piece.end) break;
+    // An address can add one or two steps for nothing.
+    if (at > 0 && at % 3 == 0) piece.x = opaque(piece.x + 3 * piece.step);
     if (at < margin && at < piece.begin) continue;
-    const Vector input = arrange(load(as<float>(piece.x), piece.channels));
+    const Vector input = arrange(load(as<float>(piece.x + at % 3 * piece.step), piece.channels));
     STOKER_UNROLLED for (int tap = 0; tap < taps; ++tap) {
       const int pixel = (at - tap) / stride;
       if (at < tap || (at - tap) % stride != 0 || pixel >= tile_pixels) continue;
-      sums.at[pixel][0] = hn::MulAdd(input, factors[tap], sums.at[pixel][0]);
+      sums.at[pixel][0] = add_product(sums.at[pixel][0], input, factors[tap]);
     }
   }
 }
@@ -60,48 +62,47 @@ HWY_INLINE void add_grouped_piece(Sums<tile_pixels, 1>& sums, const Piece& piece
   }
 }
 
-template <int taps, int stride, int margin, bool is_grouped>
-HWY_INLINE void convolve_tile(const DepthwiseLine& line, Index pixel, Index channel, Index channels) {
+// One tile in each vector of channels from `begin` up to `end`. A tile that is whole has all its pixels and
+// channels, and lacks no more of x than a filter's usual padding.
+template <int taps, int stride, bool is_grouped, bool is_whole>
+HWY_NOINLINE HWY_FLATTEN void convolve_tiles(const DepthwiseLine& line, Index pixel, Index begin, Index end) {
+  constexpr int margin = is_whole ? taps / 2 : span_of(taps, stride);
   const Index group_size = is_grouped ? line.group_size : 1;
   const Index first = pixel * stride;
-  const std::byte* x = line.x + first * line.step + channel * sizeof(float);
-  Sums<tile_pixels, 1> sums;
-  for (const DepthwiseLine::Strip& strip : line.strips) {
-    const Piece piece{x + strip.offset, line.step, strip.begin - first, strip.end - first, channels};
-    const float* weights = line.weights + (channel * line.taps + strip.first_tap * lanes) * group_size;
-    if constexpr (is_grouped) {
-      add_grouped_piece<taps, stride, margin>(sums, piece, weights, static_cast<int>(group_size));
-    } else {
-      add_piece<taps, stride, margin>(sums, piece, weights, lanes,
-                                      [](Vector input) HWY_ATTR { return input; });
+  const Index pixels = is_whole ? tile_pixels : line.region.rows - pixel;
+  const std::byte* x = line.x + first * line.step + begin * sizeof(float);
+  const float* filters = line.weights + begin * line.taps * group_size;
+  for (Index channel = begin; channel < end;
+       channel += lanes, x += sizeof(Vector), filters += line.taps * group_size * lanes) {
+    const Index channels = is_whole ? lanes : end - channel;
+    Sums<tile_pixels, 1> sums;
+    for (const DepthwiseLine::Strip& strip : line.strips) {
+      const Piece piece{x + strip.offset, line.step, strip.begin - first, strip.end - first, channels};
+      const float* weights = filters + strip.first_tap * lanes * group_size;
+      if constexpr (is_grouped) {
+        add_grouped_piece<taps, stride, margin>(sums, piece, weights, static_cast<int>(group_size));
+      } else {
+        add_piece<taps, stride, margin>(sums, piece, weights, lanes,
+                                        [](Vector input) HWY_ATTR { return input; });
+      }
     }
+    sums.write(line.output, {line.region.row + pixel, pixels, channel, channels});
   }
-  sums.write(line.output, {line.region.row + pixel, line.region.rows - pixel, channel, channels});
-}
-
-// Inlining this would make the compiler work out, and spill, every address ahead of the loop.
-template <int taps, int stride, int margin, bool is_grouped>
-HWY_NOINLINE HWY_FLATTEN void convolve_vector(const DepthwiseLine& line, Index pixel, Index channel,
-                                              Index channels) {
-  // Only a whole vector is given a small margin.
-  convolve_tile<taps, stride, margin, is_grouped>(line, pixel, channel, margin < taps ? lanes : channels);
 }
 
 template <int taps, int stride, bool is_grouped = false>
 void convolve_line(const DepthwiseLine& line) {
-  constexpr int span = span_of(taps, stride);
   constexpr int margin = taps / 2;
-  for (Index pixel = 0; pixel < line.region.rows; pixel += tile_pixels) {
-    const bool is_nearly_whole =
-        std::ranges::all_of(line.strips, [first = pixel * stride](const DepthwiseLine::Strip& strip) {
-          return strip.begin - first <= margin && strip.end - first >= span - margin;
-        });
-    for_each_vector(line.region.columns, [&](Index column, Index count) HWY_ATTR {
-      const Index channel = line.region.column + column;
-      if (is_nearly_whole && count == lanes)
-        return convolve_vector<taps, stride, margin, is_grouped>(line, pixel, channel, count);
-      convolve_vector<taps, stride, span, is_grouped>(line, pixel, channel, count);
-    });
+  const auto [row, pixels, column, columns] = line.region;
+  for (Index pixel = 0; pixel < pixels; pixel += tile_pixels) {
+    const auto is_nearly_whole = [first = pixel * stride](const DepthwiseLine::Strip& strip) {
+      return strip.begin - first <= margin && strip.end - first >= span_of(taps, stride) - margin;
+    };
+    const bool is_whole = pixel + tile_pixels <= pixels && std::ranges::all_of(line.strips, is_nearly_whole);
+    const Index whole = is_whole ? columns / lanes * lanes : 0;
+    if (whole > 0) convolve_tiles<taps, stride, is_grouped, true>(line, pixel, column, column + whole);
+    if (whole < columns)
+      convolve_tiles<taps, stride, is_grouped, false>(line, pixel, column + whole, column + columns);
   }
 }
 

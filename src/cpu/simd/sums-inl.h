@@ -14,6 +14,23 @@
 HWY_BEFORE_NAMESPACE();
 namespace stoker::kernels::HWY_NAMESPACE {
 
+/// Keeps the compiler from seeing how `value` came about.
+template <class T>
+HWY_INLINE T opaque(T value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
+HWY_INLINE Vector add_product(Vector sum, Vector left, Vector right) {
+#if HWY_TARGET == HWY_AVX2
+  // Given the choice of the instruction's forms, GCC moves the sums from register to register, and spills.
+  asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(left.raw), "x"(right.raw));
+  return sum;
+#else
+  return hn::MulAdd(left, right, sum);
+#endif
+}
+
 template <int rows, int vectors>
 struct Sums {
   HWY_INLINE Sums() {

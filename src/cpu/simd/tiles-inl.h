@@ -27,13 +27,7 @@ struct PlainSums {
 
 struct Fp32Words : PlainSums {
   static HWY_INLINE Vector add_products(Vector sum, Vector left, Vector right) {
-#if HWY_TARGET == HWY_AVX2
-    // Given the choice of the instruction's forms, GCC moves the sums from register to register, and spills.
-    asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(left.raw), "x"(right.raw));
-    return sum;
-#else
-    return hn::MulAdd(left, right, sum);
-#endif
+    return add_product(sum, left, right);
   }
 };
 
@@ -84,7 +78,7 @@ HWY_INLINE void add_segment(Sums<rows, vectors>& sums, const Product& product, c
     if constexpr (vectors > 1 && vectors == width) prefetcher.advance(words);
     STOKER_UNROLLED for (int word = 0; word < words; ++word, offset += step, b += width * lanes) {
       // Were it to see through the offset, GCC would keep a pointer for each row of each word.
-      asm("" : "+r"(offset));
+      offset = opaque(offset);
       add_step<Words>(sums, [&](int row) { return as<float>(a[row] + offset); }, column);
     }
   }
