@@ -77,29 +77,29 @@ HWY_INLINE Vector sine(Vector x) {
 HWY_INLINE Vector cosine(Vector x) { return for_any_angle(x, hn::Cos(floats, x), cosf); }
 HWY_INLINE Vector arctangent(Vector x) { return keep_nan(x, hn::Atan(floats, x)); }
 
-// x * sigmoid(gate), where the gate has been scaled by -log2(e).
-template <class V>
-HWY_INLINE V gated(V x, V gate) {
-  return x / exp2_normal(at_most(gate, splat(128)), 1);
-}
+// The polynomials and quotients below are minimax fits.
 
+// 2 to the power of a fraction is nearly (even + odd) / (even - odd), and one division serves for both.
 template <class V>
 HWY_INLINE V sigmoid(V x) {
-  return gated<V>(splat(1), x * splat(-log2e));
+  const auto [fraction, whole_power] =
+      cut_exponent(at_least(at_most(x, splat(88)), splat(-88)) * splat(-log2e));
+  constexpr float slope = 8.67784119F;
+  const V even = multiply_add(fraction, fraction, splat(25.039114F));
+  const V divisor = multiply_add(fraction, splat(-slope), even);
+  return divisor / multiply_add(whole_power, multiply_add(fraction, splat(slope), even), divisor);
 }
 
 template <class V>
 HWY_INLINE V silu(V x) {
-  return gated(x, x * splat(-log2e));
+  return x * sigmoid(x);
 }
 
 template <class V>
 HWY_INLINE V gelu_tanh(V x) {
-  constexpr double scale = -gelu_tanh_scale * std::numbers::log2e;
-  return gated(x, x * multiply_add(x * x, splat(scale * gelu_tanh_cubic), splat(scale)));
+  return x *
+         sigmoid(x * multiply_add(x * x, splat(gelu_tanh_scale * gelu_tanh_cubic), splat(gelu_tanh_scale)));
 }
-
-// The polynomials below are minimax fits.
 
 // g / (g + 2), where g = exp(2 |x|) - 1 is found without cancellation.
 HWY_INLINE Vector hyperbolic_tangent(Vector x) {

@@ -125,14 +125,12 @@ HWY_INLINE Exponent<V> cut_exponent(V x) {
   return {x - (biased - rounder), shift_into_exponent(biased)};
 }
 
-/// Gives `addend` plus 2 to the power of an `x` that is at most 128. Powers beyond the normal numbers, or
-/// nearly so, are zero or infinite.
+/// For an `x` that is at most 128. Powers beyond the normal numbers, or nearly so, are zero or infinite.
 template <class V>
-HWY_INLINE V exp2_normal(V x, float addend = 0) {
+HWY_INLINE V exp2_normal(V x) {
   const auto [fraction, whole_power] = cut_exponent(at_least(x, splat(-127)));
-  const V rest =
-      polynomial(fraction, 0.00132647273F, 0.00967151299F, 0.0555073358F, 0.240222424F, 0.693147004F, 1.0F);
-  return multiply_add(whole_power, rest, splat(addend));
+  return whole_power * polynomial(fraction, 0.00132647273F, 0.00967151299F, 0.0555073358F, 0.240222424F,
+                                  0.693147004F, 1.0F);
 }
 
 /// For an `x` that is not positive. Its error is small beside 1, which suits a softmax.
