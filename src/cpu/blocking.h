@@ -21,10 +21,12 @@ class Blocking {
 
   Blocking() = default;
   /// Blocks are as tall as `most_rows` allows, unless more of them would keep the threads more evenly busy.
-  Blocking(Index batches, Index rows, Index panels, Index most_rows, int threads)
+  /// Panels are shared out `bundle` at a time.
+  Blocking(Index batches, Index rows, Index panels, Index most_rows, int threads, Index bundle = 1)
       : batches_(batches),
         rows_(rows),
         panels_(panels),
+        bundle_(bundle),
         tiles_(ceil_div(rows, tile_rows)),
         blocks_(ceil_div(tiles_, most_rows / tile_rows)) {
     while (16 * pairs() < 15 * round_up(pairs(), threads) && tiles_ >= 2 * (blocks_ + 1)) ++blocks_;
@@ -36,31 +38,32 @@ class Blocking {
   /// Calls `body(block, memory)`, with the memory of the thread that calls it.
   template <class Body>
   void for_each(const Call& call, Index work, const Body& body) const {
-    parallel_for(
-        call.threads, pairs(), work, [&, last = Index{-1}](Index begin, Index end, int thread) mutable {
-          while (begin < end) {
-            const Index panel = begin % panels_;
-            const Index count = std::min(panels_ - panel, end - begin);
-            const Index batch = begin / panels_ / blocks_;
-            const Index block = begin / panels_ % blocks_;
-            body(Block{batch, batch * rows_ + start_of(block), start_of(block + 1) - start_of(block), panel,
-                       panel + count, std::exchange(last, begin / panels_) == begin / panels_},
-                 call.memory_of(thread));
-            begin += count;
-          }
-        });
+    const auto run = [&, bundles = bundles(), last = Index{-1}](Index begin, Index end, int thread) mutable {
+      while (begin < end) {
+        const Index index = begin / bundles, first = begin % bundles;
+        const Index count = std::min(bundles - first, end - begin);
+        const Index batch = index / blocks_, block = index % blocks_;
+        body(Block{batch, batch * rows_ + start_of(block), start_of(block + 1) - start_of(block),
+                   first * bundle_, std::min((first + count) * bundle_, panels_),
+                   std::exchange(last, index) == index},
+             call.memory_of(thread));
+        begin += count;
+      }
+    };
+    parallel_for(call.threads, pairs(), work, run);
   }
 
  private:
   static constexpr Index tile_rows = Multiplier::tile_rows;
 
-  Index pairs() const { return batches_ * blocks_ * panels_; }
+  Index bundles() const { return ceil_div(panels_, bundle_); }
+  Index pairs() const { return batches_ * blocks_ * bundles(); }
   // Between a few blocks, one more tile would matter more than a short one.
   Index start_of(Index block) const {
     return blocks_ <= 4 ? rows_ * block / blocks_ : std::min(tiles_ * block / blocks_ * tile_rows, rows_);
   }
 
-  Index batches_ = 0, rows_ = 0, panels_ = 0, tiles_ = 0, blocks_ = 0;
+  Index batches_ = 0, rows_ = 0, panels_ = 0, bundle_ = 1, tiles_ = 0, blocks_ = 0;
 };
 
 }  // namespace stoker::kernels

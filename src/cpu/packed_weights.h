@@ -14,7 +14,7 @@
 
 namespace stoker::kernels {
 
-enum class Form : std::uint8_t { panels, columns, narrow_panels, winograd_2, winograd_4 };
+enum class Form : std::uint8_t { panels, measured_panels, columns, narrow_panels, winograd_2, winograd_4 };
 
 /// The forms in which one step's constant weights have been packed. All the contexts of an engine share them.
 class PackedWeights {
