@@ -150,7 +150,7 @@ class BlockedProduct {
         std::ranges::count_if(std::views::iota(Index{0}, panels().size() / 2),
                               [&](Index pair) { return weights_.is_balanced_pair(2 * pair); });
     if (balanced_pairs == 0) return;
-    const Blocking blocking(1, rows, panels().size(), Strassen::most_rows, threads, 2);
+    const Blocking blocking(1, rows, panels().size(), Strassen::block_rows(columns_, threads), threads, 2);
     const Index thread_columns =
         balanced_pairs * 2 * weights_.panel_columns() * std::min<Index>(blocking.blocks(), threads) / threads;
     if (!Strassen::pays(blocking.most_rows(), thread_columns)) return;

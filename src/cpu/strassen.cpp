@@ -13,6 +13,9 @@ constexpr Index size = sizeof(float);
 constexpr Index depth_unit = 2 * RowTiles::strand;
 // Below these, the sums cost as much as the eighth product would.
 constexpr Index least_depth = 128, least_rows = 48, least_columns = 256;
+// Each block subtracts the weights anew, so tall ones save some. But they leave more threads to share a
+// block, and each writes its left factors, which only many columns make up for.
+constexpr Index usual_rows = 102, most_rows = 204, many_thread_columns = 1024;
 // The left factors stay in the third cache.
 constexpr Index most_depth = 8192;
 // A chunk's weights, their differences and the next chunk's weights stay in the second.
@@ -46,6 +49,10 @@ struct alignas(cache_line) Strassen::Memory {
 bool Strassen::suits(Index depth, Index columns) {
   return depth >= least_depth && depth <= most_depth && depth % depth_unit == 0 && columns >= least_columns &&
          quarter_routines();
+}
+
+Index Strassen::block_rows(Index columns, int threads) {
+  return columns >= many_thread_columns * threads ? most_rows : usual_rows;
 }
 
 bool Strassen::pays(Index block_rows, Index thread_columns) {

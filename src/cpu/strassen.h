@@ -18,11 +18,10 @@ namespace stoker::kernels {
 /// Multiplies blocks of rows of fp32 with pairs of whole panels.
 class Strassen {
  public:
-  /// Taller blocks gain nothing, and leave less to each thread alone.
-  static constexpr Index most_rows = 102;
-
   /// Whether the method could pay for weights of this shape on this processor.
   static bool suits(Index depth, Index columns);
+  /// How tall a block should be at the most.
+  static Index block_rows(Index columns, int threads);
   /// Whether it pays for blocks this tall, where each thread meets that many of the columns.
   static bool pays(Index block_rows, Index thread_columns);
 
