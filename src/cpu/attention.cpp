@@ -87,6 +87,8 @@ class Attention {
     /// Transposed, as a panel.
     float* elements;
     SoftmaxStep step;
+    /// No later key has any weight for them.
+    Index keys = 0;
   };
 
   static Matrix panel(float* data, Index width) {
@@ -168,8 +170,15 @@ class Attention {
     return {first, count, elements, step};
   }
 
-  Index keys_seen_by(const Queries& queries) const {
-    return causal_ ? std::min(keys_, queries.first + queries.count) : keys_;
+  // Masks often hide the last keys: those that pad a sequence, or that come after the query.
+  Index count_weighty_keys(const Call& call, Index head, const Queries& queries) const {
+    const Index keys = causal_ ? std::min(keys_, queries.first + queries.count) : keys_;
+    if (operands_.size() < 4 || operands_[3].strides.back() != size) return keys;
+    const Matrix bias = head_of(call.operands[3], operands_[3], head, result_.dims[1]).from(queries.first, 0);
+    Index count = 0;
+    for (Index row = 0; row < (bias.row_stride == 0 ? 1 : queries.count) && count < keys; ++row)
+      count = std::max(count, routines_.count_weighty_keys(as<float>(bias.at(row, 0)), keys));
+    return count;
   }
 
   // The rows of a head often lie far apart, where they share few sets of a cache and are not fetched ahead.
@@ -209,14 +218,18 @@ class Attention {
     std::array<Queries, most_panels> room;
     const std::span panels(room.data(),
                            ceil_div(std::min(query_block_, queries_ - first_query), panel_width_));
-    for (auto [i, queries] : std::views::enumerate(panels))
+    Index end = 0;
+    for (auto [i, queries] : std::views::enumerate(panels)) {
       queries = begin_queries(operand(0), first_query + i * panel_width_, scores, memory);
+      queries.keys = count_weighty_keys(call, head, queries);
+      end = std::max(end, queries.keys);
+    }
 
-    for (Index key = 0; key < keys_seen_by(panels.back()); key += key_block) {
+    for (Index key = 0; key < end; key += key_block) {
       const auto [keys, values] = find_block(operand(1), operand(2), key, gathered, held);
       for (Queries& queries : panels) {
         SoftmaxStep& step = queries.step;
-        step.keys = std::min(key_block, keys_seen_by(queries) - key);
+        step.keys = std::min(key_block, queries.keys - key);
         if (step.keys <= 0) continue;
         if (causal_) step.horizon = queries.first - key;
         score_keys(step, keys, queries.elements, memory);

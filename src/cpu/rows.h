@@ -51,6 +51,9 @@ struct RowRoutines {
   Index (*find_greatest)(const float* row, Index columns, float sign);
   /// Adds each of the rows of x, times its weight, to `sums`.
   void (*add_weighted)(float* sums, const float* weights, Tile x, Index rows, Index columns);
+  /// How many of the first keys hold all of a query's weight: those up to the last that its bias does not
+  /// hide.
+  Index (*count_weighty_keys)(const float* bias, Index keys);
   void (*advance_softmax)(const SoftmaxStep&);
   /// Divides the output by the total, or leaves zeros where no key had any weight.
   void (*end_softmax)(const SoftmaxStep&);

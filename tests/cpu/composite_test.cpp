@@ -63,7 +63,12 @@ Array any_mask(Trial& trial, DataType type, Shape shape) {
   const double hidden =
       trial.chance(0.5) ? std::numeric_limits<float>::lowest() : -std::numeric_limits<double>::infinity();
   const Array bias = trial.reals(type, shape);
-  return {type, shape, [&](const Shape& i) { return i[2] == 1 || trial.chance(0.2) ? hidden : bias.at(i); }};
+  const Index length = trial.chance(0.5) ? shape[3] : trial.between(0, shape[3]),
+              slope = trial.between(-1, 1);
+  return {type, shape, [&](const Shape& i) {
+            const bool is_past_end = i[3] >= length + slope * i[2] + i[0];
+            return i[2] == 1 || is_past_end || trial.chance(0.2) ? hidden : bias.at(i);
+          }};
 }
 
 TEST(CpuComposite, AttentionWithGroupsMasksAndLongSequences) {

@@ -141,6 +141,15 @@ HWY_INLINE Vector biased(Vector score, Vector bias) {
   return hn::IfThenElse(bias <= splat(scalar::hiding_bias), bias, score + bias);
 }
 
+// Where every key is hidden, they share the weight.
+Index count_weighty_keys(const float* bias, Index keys) {
+  Index end = keys;
+  while (end > lanes && hn::AllTrue(floats, load(bias + end - lanes) <= splat(scalar::hiding_bias)))
+    end -= lanes;
+  while (end > 0 && bias[end - 1] <= scalar::hiding_bias) --end;
+  return end > 0 ? end : keys;
+}
+
 // Each of the functions below takes one vector of columns.
 
 HWY_INLINE void scale_and_bias(const SoftmaxStep& step, Index column) {
@@ -251,7 +260,8 @@ HWY_INLINE Vector score_alone(const LoneQuery& work) {
 }
 
 HWY_FLATTEN void attend_alone(const LoneQuery& shared) {
-  const LoneQuery work = shared;
+  LoneQuery work = shared;
+  if (work.bias != nullptr) work.count = count_weighty_keys(work.bias, work.count);
   const Vector greatest = score_alone(work);
   const Vector shift = hn::IfThenZeroElse(greatest == splat(-infinity), greatest);
   const double total = sum_over(work.count, [&](Index i, Index /*count*/) HWY_ATTR {
@@ -267,8 +277,8 @@ HWY_FLATTEN void attend_alone(const LoneQuery& shared) {
 }  // namespace
 
 RowRoutines row_routines() {
-  return {softmax<false>, softmax<true>,   normalize,   find_greatest,
-          add_weighted,   advance_softmax, end_softmax, attend_alone};
+  return {softmax<false>,     softmax<true>,   normalize,   find_greatest, add_weighted,
+          count_weighty_keys, advance_softmax, end_softmax, attend_alone};
 }
 
 }  // namespace stoker::kernels::HWY_NAMESPACE
