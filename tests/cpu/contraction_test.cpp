@@ -324,6 +324,23 @@ TEST(CpuConv, WideLayersUnderBf16) {
   }
 }
 
+// Most of these have so many pixels for each filter that the gate moves to the weights.
+TEST(CpuConv, PointwiseLayersAfterAGate) {
+  for (int seed = 0; seed < 24; ++seed) {
+    Trial trial(seed);
+    const Shape x_shape{trial.between(1, 3), trial.between(9, 14), 13, trial.one_of<Index>({1, 5, 24})};
+    const Array x = trial.integers(DataType::fp32, x_shape);
+    const Array gate = trial.integers(x.type, {x_shape[0], 1, trial.chance(0.8) ? 1 : 13, x_shape[3]});
+    const Array weights = trial.integers(x.type, {trial.between(1, 18), 1, 1, x_shape[3]});
+    const std::vector<ir::Sliding> axes(2);
+    const Edge left = trial.strided(x, true), right = trial.input(gate, true);
+    const Edge y = ir::conv(trial.chance(0.5) ? left * right : right * left, trial.constant(weights), axes);
+    const Array gated(x.type, x_shape, [&](const Shape& i) { return x.at(i) * gate.at(i); });
+    ASSERT_TRUE(agrees_after_epilogue(
+        trial, y, conv_reference(gated, weights, axes, 1, with(x_shape, 3, weights.shape[0]))));
+  }
+}
+
 // Winograd's method takes these, in both its sizes.
 TEST(CpuConv, WideThreeByThreeFiltersStayAccurate) {
   for (int seed = 0; seed < 12; ++seed) {

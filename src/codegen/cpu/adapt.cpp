@@ -44,16 +44,52 @@ Edge convolve_repeated_channels(Graph& graph, const Node& node, const Edges& ope
   return graph.add(conv, {reshape(repeated, shape), operands[1]}, {node.type, node.shape});
 }
 
-bool is_awkward(const Node& node) { return is_wide_composite(node) || multiplies_channels(node); }
+Dim pixels_of(const Dims& shape) { return product(std::span(shape).subspan(1, shape.size() - 2)); }
+
+// Squeeze-and-excite gates each channel of a picture, and a pointwise layer follows. Where that has far fewer
+// filters than there are pixels, gating its weights is less work. Gives the gate's side of the product.
+std::optional<int> find_gate(const Node& node, const Uses& uses) {
+  constexpr std::int64_t least_pixels_for_each_filter = 8;
+  const auto* conv = node.as<Conv>();
+  if (conv == nullptr || conv->groups != 1 || node.type != DataType::fp32 ||
+      std::ranges::any_of(conv->axes, [](const Sliding& axis) { return axis != Sliding{}; }))
+    return std::nullopt;
+  const Edge gated = node.operands[0];
+  if (!gated->is_map(Opcode::mul) || !uses.only_user(gated) || !node.operands[1]->is<Constant>() ||
+      pixels_of(node.shape).bounds().min < least_pixels_for_each_filter * node.shape.back().value())
+    return std::nullopt;
+  Dims gate_shape(gated->rank(), 1);
+  gate_shape.front() = gated->shape.front();
+  gate_shape.back() = gated->shape.back();
+  for (const int side : {0, 1}) {
+    if (gated->operands[side]->shape == gate_shape && gated->operands[1 - side]->shape == gated->shape)
+      return side;
+  }
+  return std::nullopt;
+}
+
+Edge multiply_by_gated_weights(const Node& node, const Edges& operands, int gate_side) {
+  const Edge gate = operands[0]->operands[gate_side], x = operands[0]->operands[1 - gate_side];
+  const Dim &batch = x->shape.front(), &channels = x->shape.back();
+  const Edge weights =
+      reshape(operands[1], {1, node.shape.back(), channels}) * reshape(gate, {batch, 1, channels});
+  return reshape(matmul(reshape(x, {batch, pixels_of(x->shape), channels}), transpose(weights, {0, 2, 1})),
+                 node.shape);
+}
 
 }  // namespace
 
 GraphPtr adapt_to_kernels(const GraphPtr& source) {
+  const Uses uses(*source);
+  const auto is_awkward = [&](const Node& node) {
+    return is_wide_composite(node) || multiplies_channels(node) || find_gate(node, uses);
+  };
   if (std::ranges::none_of(source->nodes(), is_awkward)) return source;
-  return rewrite(*source, [](Graph& graph, Edge old, const Edges& operands) -> Edge {
-    if (!is_awkward(*old)) return nullptr;
-    return old->is<Conv>() ? convolve_repeated_channels(graph, *old, operands)
-                           : expand(copy_node(graph, old, operands));
+  return rewrite(*source, [&](Graph& graph, Edge old, const Edges& operands) -> Edge {
+    if (is_wide_composite(*old)) return expand(copy_node(graph, old, operands));
+    if (multiplies_channels(*old)) return convolve_repeated_channels(graph, *old, operands);
+    const std::optional<int> side = find_gate(*old, uses);
+    return side ? multiply_by_gated_weights(*old, operands, *side) : nullptr;
   });
 }
 
