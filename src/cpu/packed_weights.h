@@ -14,7 +14,7 @@
 
 namespace stoker::kernels {
 
-enum class Form : std::uint8_t { panels, measured_panels, columns, narrow_panels, winograd_2, winograd_4 };
+enum class Form : std::uint8_t { panels, measured_panels, columns, narrow_panels };
 
 /// The forms in which one step's constant weights have been packed. All the contexts of an engine share them.
 class PackedWeights {
@@ -27,7 +27,7 @@ class PackedWeights {
   explicit PackedWeights(std::shared_ptr<Arena> arena, std::span<std::byte> own_source = {})
       : arena_(std::move(arena)), own_source_(own_source) {}
 
-  /// The `size` bytes of the form that `key` names, be it a `Form` or a library's own description. The first
+  /// The `size` bytes of the form that `key` names, be it a `Form` or a kernel's own description. The first
   /// call for a form packs it. `unpack` is for a form that loses nothing, and is kept.
   template <class Key>
   const std::byte* get(const Key& key, Index size, const Convert& pack, Convert unpack = {}) {

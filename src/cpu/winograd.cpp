@@ -23,23 +23,44 @@ constexpr Index cached_bytes = 640 << 10;
 // Images of this size are unlikely to be in any cache.
 constexpr Index streamed_bytes = 6 << 20;
 
-// What each of a filter's three taps adds to each position along one axis.
-std::vector<std::array<double, 3>> filter_transform(Index m) {
-  if (m == 2) return {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
-  const std::array<double, 5> points{0, winograd_near, -winograd_near, winograd_far, -winograd_far};
-  std::vector<std::array<double, 3>> rows;
+// What each of a filter's three taps adds to each of its m + 2 transforms along one axis.
+std::vector<std::array<double, 3>> filter_transform(Index m, Index stride) {
+  using Row = std::array<double, 3>;
+  auto points = m == 2 ? std::vector<double>{0, 1, -1}
+                       : std::vector<double>{0, winograd_near, -winograd_near, winograd_far, -winograd_far};
+  if (stride == 2) points.pop_back();
+  std::vector<Row> rows;
   for (const double point : points) {
     double divisor = 1;
     for (const double other : points) divisor *= other == point ? 1 : point - other;
-    rows.push_back({1 / divisor, point / divisor, point * point / divisor});
+    rows.push_back(stride == 1 ? Row{1 / divisor, point / divisor, point * point / divisor}
+                               : Row{1 / divisor, 0, point / divisor});
   }
   rows.push_back({0, 0, 1});
+  if (stride == 2) rows.push_back({0, 1, 0});
   return rows;
 }
 
-// `from` has a plane of `count` weights for each tap, and `to` one for each position, `pitch` apart.
-void transform_filters(float* to, Index pitch, const float* from, Index count, Index m) {
-  const auto rows = filter_transform(m);
+/// A position in a square, and the transform of the filters that it meets.
+struct Meeting {
+  Index plane, position;
+  auto operator<=>(const Meeting&) const = default;
+};
+
+// In the order of the planes. With a stride, all the odd positions along an axis meet the middle tap.
+std::vector<Meeting> list_meetings(Index m, Index stride) {
+  const Index span = winograd_span(m, stride);
+  const auto transform_at = [&](Index at) { return at % stride == 0 ? at / stride : m + 1; };
+  std::vector<Meeting> meetings;
+  for (Index i = 0; i < span * span; ++i)
+    meetings.push_back({transform_at(i / span) * (m + 2) + transform_at(i % span), i});
+  std::ranges::sort(meetings);
+  return meetings;
+}
+
+// `from` has a plane of `count` weights for each tap, and `to` one for each transform, `pitch` apart.
+void transform_filters(float* to, Index pitch, const float* from, Index count, Index m, Index stride) {
+  const auto rows = filter_transform(m, stride);
   for (const auto& down : rows) {
     for (const auto& across : rows) {
       std::array<float, filter_taps> factors{};
@@ -61,7 +82,7 @@ void transform_filters(float* to, Index pitch, const float* from, Index count, I
 /// covers then count as those of one image.
 struct Stacks {
   Stacks(const Contraction& contraction, const std::vector<Sliding>& sliding)
-      : x(contraction.x), result(contraction.result.dims) {
+      : x(contraction.x), result(contraction.result.dims), stride(sliding.back().stride) {
     if (sliding.size() == 3) {
       through = sliding.front();
       slices = result[1];
@@ -79,6 +100,8 @@ struct Stacks {
   Layout x;
   /// [images, height, width, channels], with this many images from each stack.
   Indices result;
+  /// Down and across an image.
+  Index stride;
   Index slices = 1;
   Sliding through{1, 1, 1, 0};
 };
@@ -87,14 +110,15 @@ class Winograd {
  public:
   Winograd(const Contraction& contraction, const std::vector<Sliding>& sliding, Index m)
       : m_(m),
-        positions_((m + 2) * (m + 2)),
         stacks_(contraction, sliding),
+        meetings_(list_meetings(m, stacks_.stride)),
+        positions_(std::ssize(meetings_)),
         top_(sliding.end()[-2].before),
         left_(sliding.back().before),
         down_(ceil_div(stacks_.result[1], m)),
         across_(ceil_div(stacks_.result[2], m)),
-        transforms_(winograd_transforms(m)),
-        panels_(multiplier_, DataType::fp32, positions_ * stacks_.channels(), stacks_.result[3]),
+        transforms_(winograd_transforms(m, stacks_.stride)),
+        panels_(multiplier_, DataType::fp32, (m + 2) * (m + 2) * stacks_.channels(), stacks_.result[3]),
         epilogue_(contraction.result, contraction.epilogue, true),
         streams_(panels_.bytes() <= cached_bytes &&
                  (product(stacks_.result) + stacks_.x.elements()) * size > streamed_bytes),
@@ -102,7 +126,7 @@ class Winograd {
         product_bytes_(multiplier_.lanes * multiplier_.panel_vectors * size),
         blocking_(1, stacks_.result[0] * down_ * across_, panels_.size(), block_squares(),
                   contraction.threads.count),
-        weights_(contraction.packed->get(m == 2 ? Form::winograd_2 : Form::winograd_4, panels_.bytes(),
+        weights_(contraction.packed->get(FilterForm{m, stacks_.stride}, panels_.bytes(),
                                          [&](std::byte* to) { pack(to, contraction); })) {}
 
   Index thread_bytes() const {
@@ -124,6 +148,11 @@ class Winograd {
   }
 
  private:
+  struct FilterForm {
+    Index m, stride;
+    bool operator==(const FilterForm&) const = default;
+  };
+
   /// The first pixel of a square of the result.
   struct Corner {
     Index image, y, x;
@@ -157,7 +186,7 @@ class Winograd {
         for (Index slice = 0; slice < stacks_.through.size; ++slice) {
           transform_filters(as<float>(to + panels_[i].offset) + slice * count, stacks_.through.size * count,
                             as<float>(packed.get() + plain[i].offset) + slice * filter_taps * count, count,
-                            m_);
+                            m_, stacks_.stride);
         }
       }
     });
@@ -173,10 +202,10 @@ class Winograd {
         const Index slice = image % stacks_.slices * through.stride + tap * through.dilation - through.before;
         const Matrix pixels{data + image / stacks_.slices * strides[0] + slice * strides[1], strides[2],
                             strides[3]};
+        const Index top = y * stacks_.stride - top_, left = x * stacks_.stride - left_;
         transforms_.input({inputs.data + i * input_bytes_ + tap * dims[4] * size, inputs.stride},
-                          pixels.from(y - top_, x - left_),
-                          {top_ - y, slice >= 0 && slice < dims[1] ? dims[2] : 0, left_ - x, dims[3]},
-                          dims[4]);
+                          pixels.from(top, left),
+                          {-top, slice >= 0 && slice < dims[1] ? dims[2] : 0, -left, dims[3]}, dims[4]);
       }
     }
   }
@@ -186,14 +215,15 @@ class Winograd {
     if (!streams_) return {};
     const Corner first = corner_of(round_up(block.row + block.rows, across_));
     const Corner end = corner_of(round_up(block.row + 2 * block.rows, across_));
-    const auto lines = [&](const std::byte* data, Index height, Index line_bytes) {
-      const Index begin = first.image * height + first.y;
-      const Index count = end.image * height + end.y - begin;
+    const auto lines = [&](const std::byte* data, Index height, Index line_bytes, Index stride = 1) {
+      const Index begin = first.image * height + first.y * stride;
+      const Index count = end.image * height + end.y * stride - begin;
       return Ahead::halves(data + begin * line_bytes, count * line_bytes)
           .part(panel - block.first_panel, block.end_panel - block.first_panel);
     };
     // The squares above have already read the first line of x.
-    return {lines(call.operands[0] + stacks_.x.strides[2], stacks_.x.dims[2], stacks_.x.strides[2]),
+    return {lines(call.operands[0] + stacks_.x.strides[2], stacks_.x.dims[2], stacks_.x.strides[2],
+                  stacks_.stride),
             lines(call.result, stacks_.result[1], stacks_.result[2] * epilogue_.output(call).tile.stride)};
   }
 
@@ -202,18 +232,19 @@ class Winograd {
     std::array<const std::byte*, most_squares> starts;  // NOLINT(*-member-init)
     for (Index i = 0; i < squares; ++i) starts[i] = inputs.data + i * input_bytes_;
     const Index b_bytes = stacks_.channels() * panel.row_bytes;
-    for (Index position = 0; position < positions_; ++position) {
-      const std::byte* b = weights_ + panel.offset + position * b_bytes;
-      multiplier_.multiply({.a = starts.data(),
-                            .a_offset = position * inputs.stride,
-                            .a_step = size,
-                            .segments = 1,
-                            .depth = stacks_.channels(),
-                            .b = b,
-                            .output = {{products.row<std::byte>(position), product_bytes_}},
-                            .region = {0, squares, 0, panel.row_bytes / size},
-                            .ahead = streams_ ? ahead[position % 2].part(position / 2, positions_ / 2)
-                                              : Ahead::after(b, b_bytes)});
+    for (Index i = 0; i < positions_; ++i) {
+      const auto [plane, position] = meetings_[i];
+      const std::byte* b = weights_ + panel.offset + plane * b_bytes;
+      multiplier_.multiply(
+          {.a = starts.data(),
+           .a_offset = position * inputs.stride,
+           .a_step = size,
+           .segments = 1,
+           .depth = stacks_.channels(),
+           .b = b,
+           .output = {{products.row<std::byte>(position), product_bytes_}},
+           .region = {0, squares, 0, panel.row_bytes / size},
+           .ahead = streams_ ? ahead[i % 2].part(i / 2, positions_ / 2) : Ahead::after(b, b_bytes)});
     }
   }
 
@@ -246,8 +277,10 @@ class Winograd {
   }
 
   Multiplier multiplier_ = vector_multiplier();
-  Index m_, positions_;
+  Index m_;
   Stacks stacks_;
+  std::vector<Meeting> meetings_;
+  Index positions_;
   /// The padding.
   Index top_, left_;
   /// The squares of one image.
@@ -269,23 +302,27 @@ double cost_of(const Stacks& stacks, Index m, const Contraction& contraction) {
   const double fetch = vector_multiplier().lanes * contraction.threads.count <= 16 ? 14 : 28;
   // And to transform one channel at one position.
   constexpr double transform = 20;
+  // With a stride there are so many positions that they outgrow the second cache.
+  const double slowness = stacks.stride == 1 ? 1 : 1.2;
   const Indices& dims = stacks.result;
   const auto squares = static_cast<double>(dims[0] * ceil_div(dims[1], m) * ceil_div(dims[2], m));
   const auto inputs = static_cast<double>(stacks.channels());
   const auto outputs = static_cast<double>(dims[3]);
-  const double position =
-      std::max(squares, fetch) * inputs * outputs + (m > 1 ? squares * transform * (inputs + outputs) : 0);
+  const auto positions =
+      static_cast<double>(winograd_span(m, stacks.stride) * winograd_span(m, stacks.stride));
+  const auto planes = static_cast<double>((m + 2) * (m + 2));
+  const double products = std::max(positions * squares, planes * fetch) * inputs * outputs;
+  if (m > 1) return slowness * (products + positions * squares * transform * (inputs + outputs));
   // Transforms would magnify bf16's rounding, so only the direct method gains from it.
-  const double speed = m == 1 && contraction.allow_bf16 && bf16_multiplier() ? 2 : 1;
-  return static_cast<double>((m + 2) * (m + 2)) * position / speed;
+  return contraction.allow_bf16 && bf16_multiplier() ? products / 2 : products;
 }
 
 }  // namespace
 
 Index choose_winograd_side(const Contraction& contraction, const std::vector<Sliding>& sliding,
                            Index groups) {
-  const auto is_plain = [](const Sliding& axis) {
-    return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
+  const auto is_plain = [&](const Sliding& axis) {
+    return axis.size == 3 && axis.stride <= 2 && axis.stride == sliding.back().stride && axis.dilation == 1;
   };
   if (contraction.x.type != DataType::fp32 || contraction.packed == nullptr || contraction.has_byte_factors ||
       groups != 1 || sliding.size() < 2 || sliding.size() > 3 ||

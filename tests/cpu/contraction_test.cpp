@@ -360,6 +360,22 @@ TEST(CpuConv, WideThreeByThreeFiltersStayAccurate) {
   }
 }
 
+// It takes these too: the narrower in squares of four, and those of six lines in squares of two.
+TEST(CpuConv, WideFiltersWithAStrideStayAccurate) {
+  for (int seed = 0; seed < 6; ++seed) {
+    Trial trial(seed);
+    const Index lines = seed % 2 == 0 ? 6 : 8, channels = seed % 2 == 0 ? 250 : 100;
+    const Index width = seed % 2 == 0 ? 6 : 15;
+    const Array x = trial.reals(DataType::fp32, {2, 2 * lines, 2 * width + trial.between(-1, 0), channels});
+    const Array weights = trial.reals(x.type, {channels + 3, 3, 3, channels}, 1 / std::sqrt(9 * channels));
+    const std::vector<ir::Sliding> axes{{3, 2, 1, trial.between(0, 1), 1}, {3, 2, 1, 1, 1}};
+    Edge y = ir::conv(trial.strided(x, true), trial.constant(weights), axes);
+    Array expected = conv_reference(x, weights, axes, 1, {2, lines, width, channels + 3});
+    add_epilogue(trial, y, expected);
+    ASSERT_TRUE(agree(trial.run(y), expected, 5e-5));
+  }
+}
+
 TEST(CpuConv, WideFiltersOfVolumesStayAccurate) {
   for (int seed = 0; seed < 12; ++seed) {
     Trial trial(seed);
