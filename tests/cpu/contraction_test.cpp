@@ -346,7 +346,7 @@ TEST(CpuConv, WideThreeByThreeFiltersStayAccurate) {
   for (int seed = 0; seed < 12; ++seed) {
     Trial trial(seed);
     const auto channels = trial.one_of<Index>({40, 70});
-    const Index side = seed % 2 == 0 ? trial.between(8, 11) : trial.between(17, 20);
+    const Index side = seed % 2 == 0 ? trial.between(5, 6) : trial.between(17, 20);
     const Array x =
         trial.reals(DataType::fp32, {seed % 4 == 0 ? 2 : 1, side, side + trial.between(0, 3), channels});
     const Array weights =
@@ -364,8 +364,8 @@ TEST(CpuConv, WideThreeByThreeFiltersStayAccurate) {
 TEST(CpuConv, WideFiltersWithAStrideStayAccurate) {
   for (int seed = 0; seed < 6; ++seed) {
     Trial trial(seed);
-    const Index lines = seed % 2 == 0 ? 6 : 8, channels = seed % 2 == 0 ? 250 : 100;
-    const Index width = seed % 2 == 0 ? 6 : 15;
+    const Index lines = seed % 2 == 0 ? 6 : 8, channels = seed % 2 == 0 ? 250 : 90;
+    const Index width = seed % 2 == 0 ? 6 : 12;
     const Array x = trial.reals(DataType::fp32, {2, 2 * lines, 2 * width + trial.between(-1, 0), channels});
     const Array weights = trial.reals(x.type, {channels + 3, 3, 3, channels}, 1 / std::sqrt(9 * channels));
     const std::vector<ir::Sliding> axes{{3, 2, 1, trial.between(0, 1), 1}, {3, 2, 1, 1, 1}};

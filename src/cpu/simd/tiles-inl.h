@@ -11,6 +11,7 @@
 #endif
 
 #include <algorithm>
+#include <concepts>
 #include <span>
 
 #include "base/integer.h"
@@ -106,10 +107,16 @@ template <class Words, int rows, int vectors, int words = 1, int width = vectors
 HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const Product& product, Index& row, Index end,
                                              Prefetcher& shared_prefetcher) {
   // Beside only twelve products, the loop's own instructions cost a sixth of a core that two threads share.
-  if constexpr (constexpr int unrolled = 4; words == 1 && vectors == 2 && rows >= 4) {
-    if (product.region.columns == vectors * lanes && product.depth % unrolled == 0 &&
-        shared_prefetcher.step * unrolled <= Index{cache_line})
-      return multiply_tiles<Words, rows, vectors, unrolled>(product, row, end, shared_prefetcher);
+  if constexpr (words == 1 && vectors == 2 && rows >= 4) {
+    const auto suits = [&](int unrolled) {
+      return product.region.columns == vectors * lanes && product.depth % unrolled == 0 &&
+             shared_prefetcher.step * unrolled <= Index{cache_line};
+    };
+    if (suits(4)) return multiply_tiles<Words, rows, vectors, 4>(product, row, end, shared_prefetcher);
+    // For the colours of a picture.
+    if constexpr (std::same_as<Words, Fp32Words>) {
+      if (suits(3)) return multiply_tiles<Words, rows, vectors, 3>(product, row, end, shared_prefetcher);
+    }
   }
   Region region = product.region;
   if constexpr (words > 1) region.columns = vectors * lanes;
