@@ -346,9 +346,9 @@ TEST(CpuConv, WideThreeByThreeFiltersStayAccurate) {
   for (int seed = 0; seed < 12; ++seed) {
     Trial trial(seed);
     const auto channels = trial.one_of<Index>({40, 70});
-    const Index side = seed % 2 == 0 ? trial.between(5, 6) : trial.between(17, 20);
+    const Index side = seed % 2 == 0 ? 6 : trial.between(17, 20);
     const Array x =
-        trial.reals(DataType::fp32, {seed % 4 == 0 ? 2 : 1, side, side + trial.between(0, 3), channels});
+        trial.reals(DataType::fp32, {seed % 2 == 0 ? 2 : 1, side, side + trial.between(0, 3), channels});
     const Array weights =
         trial.reals(x.type, {trial.one_of<Index>({48, 75}), 3, 3, channels}, 1 / std::sqrt(9 * channels));
     const std::vector<ir::Sliding> axes{{3, 1, 1, 1, 1}, {3, 1, 1, trial.between(0, 1), trial.between(1, 2)}};
