@@ -8,75 +8,22 @@
 #include "cpu/memory.h"
 #include "cpu/packed_weights.h"
 #include "cpu/panels.h"
+#include "cpu/winograd_filters.h"
 
 namespace stoker::kernels {
 namespace {
 
 constexpr Index size = sizeof(float);
-constexpr Index filter_taps = 9;
 constexpr Index least_channels = 16;
-// The squares of one block, at the most and at the least. Between them, a block's transforms fit the second
-// cache.
+// With a stride, wider layers gain too little for the memory that their transformed filters take.
+constexpr Index most_strided_filters = 256 * 512;
+// The squares of one block, at the most and at the least. Between them, as many as have room for their
+// transforms in the second cache.
 constexpr Index most_squares = 54;
 constexpr Index least_squares = 18;
 constexpr Index cached_bytes = 640 << 10;
 // Images of this size are unlikely to be in any cache.
 constexpr Index streamed_bytes = 6 << 20;
-
-// What each of a filter's three taps adds to each of its m + 2 transforms along one axis.
-std::vector<std::array<double, 3>> filter_transform(Index m, Index stride) {
-  using Row = std::array<double, 3>;
-  auto points = m == 2 ? std::vector<double>{0, 1, -1}
-                       : std::vector<double>{0, winograd_near, -winograd_near, winograd_far, -winograd_far};
-  if (stride == 2) points.pop_back();
-  std::vector<Row> rows;
-  for (const double point : points) {
-    double divisor = 1;
-    for (const double other : points) divisor *= other == point ? 1 : point - other;
-    rows.push_back(stride == 1 ? Row{1 / divisor, point / divisor, point * point / divisor}
-                               : Row{1 / divisor, 0, point / divisor});
-  }
-  rows.push_back({0, 0, 1});
-  if (stride == 2) rows.push_back({0, 1, 0});
-  return rows;
-}
-
-/// A position in a square, and the transform of the filters that it meets.
-struct Meeting {
-  Index plane, position;
-  auto operator<=>(const Meeting&) const = default;
-};
-
-// In the order of the planes. With a stride, all the odd positions along an axis meet the middle tap.
-std::vector<Meeting> list_meetings(Index m, Index stride) {
-  const Index span = winograd_span(m, stride);
-  const auto transform_at = [&](Index at) { return at % stride == 0 ? at / stride : m + 1; };
-  std::vector<Meeting> meetings;
-  for (Index i = 0; i < span * span; ++i)
-    meetings.push_back({transform_at(i / span) * (m + 2) + transform_at(i % span), i});
-  std::ranges::sort(meetings);
-  return meetings;
-}
-
-// `from` has a plane of `count` weights for each tap, and `to` one for each transform, `pitch` apart.
-void transform_filters(float* to, Index pitch, const float* from, Index count, Index m, Index stride) {
-  const auto rows = filter_transform(m, stride);
-  for (const auto& down : rows) {
-    for (const auto& across : rows) {
-      std::array<float, filter_taps> factors{};
-      for (Index tap = 0; tap < filter_taps; ++tap)
-        factors[tap] = static_cast<float>(down[tap / 3] * across[tap % 3]);
-#pragma omp simd
-      for (Index i = 0; i < count; ++i) {
-        float sum = 0;
-#pragma GCC unroll 9
-        for (Index tap = 0; tap < filter_taps; ++tap) sum += factors[tap] * from[tap * count + i];
-        to[i] = sum;
-      }
-      to += pitch;
-    }
-  }
-}
 
 /// A convolution of images, or of volumes as stacks of images. The channels of all the slices that a filter
 /// covers then count as those of one image.
@@ -244,7 +191,7 @@ class Winograd {
            .b = b,
            .output = {{products.row<std::byte>(position), product_bytes_}},
            .region = {0, squares, 0, panel.row_bytes / size},
-           .ahead = streams_ ? ahead[i % 2].part(i / 2, positions_ / 2) : Ahead::after(b, b_bytes)});
+           .ahead = streams_ ? ahead[i % 2].part(i / 2, ceil_div(positions_, 2)) : Ahead::after(b, b_bytes)});
     }
   }
 
@@ -331,6 +278,7 @@ Index choose_winograd_side(const Contraction& contraction, const std::vector<Sli
     return 1;
   }
   const Stacks stacks(contraction, sliding);
+  if (stacks.stride > 1 && stacks.channels() * stacks.result.back() > most_strided_filters) return 1;
   return std::ranges::min({1, 2, 4}, {}, [&](Index side) { return cost_of(stacks, side, contraction); });
 }
 

@@ -5,7 +5,8 @@
 // channels.
 //
 // With a stride of 2, the outer taps meet only the even inputs along an axis, and the middle tap only the
-// odd. The method then takes the outer two as a filter of their own, and the odd inputs stay as they are.
+// odd. The method then takes the outer two as a filter of their own, and the odd inputs stay as they are. A
+// square then has (2m + 1)^2 inputs and positions, which share the (m + 2)^2 transforms of the filters.
 
 #include <vector>
 

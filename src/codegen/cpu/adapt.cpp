@@ -79,16 +79,20 @@ Edge multiply_by_gated_weights(const Node& node, const Edges& operands, int gate
 
 }  // namespace
 
-GraphPtr adapt_to_kernels(const GraphPtr& source) {
+GraphPtr adapt_to_kernels(const GraphPtr& source, Precision precision) {
   const Uses uses(*source);
+  // Only constant weights are narrowed.
+  const auto movable_gate = [&](const Node& node) {
+    return precision == Precision::bf16 ? std::nullopt : find_gate(node, uses);
+  };
   const auto is_awkward = [&](const Node& node) {
-    return is_wide_composite(node) || multiplies_channels(node) || find_gate(node, uses);
+    return is_wide_composite(node) || multiplies_channels(node) || movable_gate(node);
   };
   if (std::ranges::none_of(source->nodes(), is_awkward)) return source;
   return rewrite(*source, [&](Graph& graph, Edge old, const Edges& operands) -> Edge {
     if (is_wide_composite(*old)) return expand(copy_node(graph, old, operands));
     if (multiplies_channels(*old)) return convolve_repeated_channels(graph, *old, operands);
-    const std::optional<int> side = find_gate(*old, uses);
+    const std::optional<int> side = movable_gate(*old);
     return side ? multiply_by_gated_weights(*old, operands, *side) : nullptr;
   });
 }

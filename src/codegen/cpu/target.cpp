@@ -11,7 +11,8 @@ class CpuTarget : public Target {
   explicit CpuTarget(cpu::Rounding rounding) : rounding_(std::move(rounding)) {}
 
   std::vector<Step> lower(const Stretch& stretch, PlanBuilder& plan) override {
-    const Stretch adapted{cpu::adapt_to_kernels(stretch.graph), stretch.inputs, stretch.outputs};
+    const Stretch adapted{cpu::adapt_to_kernels(stretch.graph, rounding_.precision), stretch.inputs,
+                          stretch.outputs};
     return cpu::Lowering(adapted, plan, rounding_).run();
   }
 

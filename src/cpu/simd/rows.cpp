@@ -141,7 +141,7 @@ HWY_INLINE Vector biased(Vector score, Vector bias) {
   return hn::IfThenElse(bias <= splat(scalar::hiding_bias), bias, score + bias);
 }
 
-// Where every key is hidden, they share the weight.
+// A key that is not hidden is taken to outscore those that are. Where all are hidden, they share the weight.
 Index count_weighty_keys(const float* bias, Index keys) {
   Index end = keys;
   while (end > lanes && hn::AllTrue(floats, load(bias + end - lanes) <= splat(scalar::hiding_bias)))

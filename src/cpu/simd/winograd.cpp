@@ -56,7 +56,7 @@ HWY_INLINE void backward(Vector (&m)[6]) {
   m[3] = times_plus(a * a * a, near_odd, times_plus(b * b * b, far_odd, m[5]));
 }
 
-// These two pairs are for a stride.
+// These two pairs are for a stride. Only the even entries are transformed, and each odd one joins one output.
 
 HWY_INLINE void forward(Vector (&d)[5]) {
   d[0] = d[2] - d[0];
