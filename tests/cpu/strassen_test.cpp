@@ -65,16 +65,34 @@ TEST(Strassen, MultipliesBlocksOfAnyHeight) {
 }
 
 // The two halves of x take different sums, so equal rows round differently only under this method.
+Index count_unequal_results(Trial& trial, Factors& factors) {
+  const Index half = factors.rows / 2;
+  std::copy_n(&factors.x_at(0, 0), factors.depth, &factors.x_at(half, 0));
+  const Array y = multiply(trial, factors);
+  Index unequal = 0;
+  for (Index column = 0; column < factors.columns; ++column)
+    unequal += y.at({0, column}) != y.at({half, column});
+  return unequal;
+}
+
 TEST(Strassen, IsUsedOnBalancedFactors) {
   Trial trial(avx2_seed(0));
   if (!kernels::quarter_routines()) GTEST_SKIP() << "this processor lacks AVX2";
   Factors factors(trial, 48, 128, 768);
-  std::copy_n(&factors.x_at(0, 0), factors.depth, &factors.x_at(24, 0));
-  const Array y = multiply(trial, factors);
-  Index unequal = 0;
-  for (Index column = 0; column < factors.columns; ++column)
-    unequal += y.at({0, column}) != y.at({24, column});
-  EXPECT_GT(unequal, factors.columns / 2);
+  EXPECT_GT(count_unequal_results(trial, factors), factors.columns / 2);
+}
+
+TEST(Strassen, IsNotUsedOnWeightsWithASmallRow) {
+  Trial trial(avx2_seed(0));
+  Factors factors(trial, 48, 128, 768);
+  for (Index column = 0; column < factors.columns; ++column) factors.weight_at(5, column) /= 40;
+  EXPECT_EQ(count_unequal_results(trial, factors), 0);
+}
+
+TEST(Strassen, TakesTallBlocksOfWideLayers) {
+  Trial trial(avx2_seed(0));
+  Factors factors(trial, 203, 128, 3100);
+  EXPECT_TRUE(is_product(multiply(trial, factors), factors));
 }
 
 TEST(Strassen, FinishesEachSumOnce) {
