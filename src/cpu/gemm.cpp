@@ -203,15 +203,14 @@ class BlockedProduct {
       const bool is_bundle =
           product_panels_ > 1 && i % product_panels_ == 0 && weights_.are_whole(i, product_panels_);
       const Index count = is_pair ? 2 : is_bundle ? product_panels_ : 1;
-      // Copying one that had just been stored would stall the processor.
-      const auto region = [&] { return Region{row, rows, panels()[i].column, count * panels()[i].columns}; };
+      const Region region{row, rows, panels()[i].column, count * panels()[i].columns};
       if (is_pair) {
-        strassen_->multiply(memory, weights + panels()[i].offset, output, region());
+        strassen_->multiply(memory, weights + panels()[i].offset, output, region);
       } else {
-        run_panels(output, starts, weights, panels()[i], region(),
+        run_panels(output, starts, weights, panels()[i], region,
                    ahead.part(i - first_panel, end_panel - first_panel));
       }
-      done.columns += region().columns;
+      done.columns += region.columns;
       i += count;
       if (i < end_panel && done.rows * done.columns < epilogue_elements) continue;
       epilogue_.run(call, done);

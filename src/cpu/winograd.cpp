@@ -59,7 +59,6 @@ class Winograd {
       : m_(m),
         stacks_(contraction, sliding),
         meetings_(list_meetings(m, stacks_.stride)),
-        positions_(std::ssize(meetings_)),
         top_(sliding.end()[-2].before),
         left_(sliding.back().before),
         down_(ceil_div(stacks_.result[1], m)),
@@ -77,14 +76,14 @@ class Winograd {
                                          [&](std::byte* to) { pack(to, contraction); })) {}
 
   Index thread_bytes() const {
-    return positions_ * (plane_bytes(input_bytes_) + plane_bytes(product_bytes_));
+    return positions() * (plane_bytes(input_bytes_) + plane_bytes(product_bytes_));
   }
 
   void operator()(const Call& call) const {
     blocking_.for_each(call, product(stacks_.result) * stacks_.channels(),
                        [&](const Blocking::Block& block, std::byte* memory) {
                          const Tile inputs{memory, plane_bytes(input_bytes_)};
-                         const Tile products{inputs.row<std::byte>(positions_), plane_bytes(product_bytes_)};
+                         const Tile products{inputs.row<std::byte>(positions()), plane_bytes(product_bytes_)};
                          if (!block.is_resumed) transform_inputs(inputs, call.operands[0], block);
                          for (Index panel = block.first_panel; panel < block.end_panel; ++panel) {
                            multiply(products, inputs, panels_[panel], block.rows,
@@ -105,13 +104,15 @@ class Winograd {
     Index image, y, x;
   };
 
+  Index positions() const { return std::ssize(meetings_); }
+
   Corner corner_of(Index square) const {
     return {square / across_ / down_, square / across_ % down_ * m_, square % across_ * m_};
   }
 
   // Large weights do not stay in cache, so tall blocks matter more than cached transforms.
   Index block_squares() const {
-    const Index fitting = cached_bytes / (positions_ * (input_bytes_ + product_bytes_));
+    const Index fitting = cached_bytes / (positions() * (input_bytes_ + product_bytes_));
     return panels_.bytes() > 4 * cached_bytes ? most_squares
                                               : std::clamp(fitting, least_squares, most_squares);
   }
@@ -179,19 +180,19 @@ class Winograd {
     std::array<const std::byte*, most_squares> starts;  // NOLINT(*-member-init)
     for (Index i = 0; i < squares; ++i) starts[i] = inputs.data + i * input_bytes_;
     const Index b_bytes = stacks_.channels() * panel.row_bytes;
-    for (Index i = 0; i < positions_; ++i) {
+    for (Index i = 0; i < positions(); ++i) {
       const auto [plane, position] = meetings_[i];
       const std::byte* b = weights_ + panel.offset + plane * b_bytes;
-      multiplier_.multiply(
-          {.a = starts.data(),
-           .a_offset = position * inputs.stride,
-           .a_step = size,
-           .segments = 1,
-           .depth = stacks_.channels(),
-           .b = b,
-           .output = {{products.row<std::byte>(position), product_bytes_}},
-           .region = {0, squares, 0, panel.row_bytes / size},
-           .ahead = streams_ ? ahead[i % 2].part(i / 2, ceil_div(positions_, 2)) : Ahead::after(b, b_bytes)});
+      multiplier_.multiply({.a = starts.data(),
+                            .a_offset = position * inputs.stride,
+                            .a_step = size,
+                            .segments = 1,
+                            .depth = stacks_.channels(),
+                            .b = b,
+                            .output = {{products.row<std::byte>(position), product_bytes_}},
+                            .region = {0, squares, 0, panel.row_bytes / size},
+                            .ahead = streams_ ? ahead[i % 2].part(i / 2, ceil_div(positions(), 2))
+                                              : Ahead::after(b, b_bytes)});
     }
   }
 
@@ -227,7 +228,6 @@ class Winograd {
   Index m_;
   Stacks stacks_;
   std::vector<Meeting> meetings_;
-  Index positions_;
   /// The padding.
   Index top_, left_;
   /// The squares of one image.
